@@ -1,0 +1,51 @@
+"""Every error that Tablua raises on purpose. A message names the place, the value and the remedy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+class TabluaError(Exception):
+    """The base of them all."""
+
+
+class InputError(TabluaError, ValueError):
+    """A value, or a line of a file, that Tablua cannot take. Nothing was written."""
+
+
+class GateError(InputError):
+    """A gate that cannot be read, or a request that a gate does not allow."""
+
+
+class RecordError(TabluaError):
+    """The file cannot be opened, read or written."""
+
+
+class ConflictError(RecordError, ValueError):
+    """A write that would change history."""
+
+
+class MissingExtraError(TabluaError, ImportError):
+    """An optional dependency is not installed."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(feature, extra)
+
+    def __str__(self) -> str:
+        feature, extra = self.args
+        return f"{feature} needs the {extra} extra: in Tablua's folder, run pip install '.[{extra}]'"
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word or phrase most like `word`, for a "did you mean"."""
+    from difflib import get_close_matches
+
+    by_case = {name.casefold(): name for name in known}
+    close = get_close_matches(word[:200].casefold(), by_case, n=1, cutoff=0)
+    return by_case[close[0]] if close else None
+
+
+def brief(value: object) -> str:
+    """A value as an error message shows it: quoted, on one line, and short."""
+    shown = repr(value)
+    return shown if len(shown) <= 120 else f"{shown[:117]}..."
