@@ -1,0 +1,131 @@
+"""A program's files, read from a folder and written to one, byte for byte."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import NamedTuple
+
+from tablua.errors import InputError, brief
+
+MAX_BYTES = 20_000_000
+_SECRETS = (
+    *(".env", ".env.*", "*.env", ".envrc", ".flaskenv", ".netrc", ".npmrc", ".pypirc", ".pgpass"),
+    *(".htpasswd", ".git-credentials", ".ssh", ".aws", ".gnupg", ".secrets"),
+    *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "id_rsa*", "id_ecdsa*", "id_ed25519*"),
+    *("credentials", "credentials.json", "client_secret*.json", "service-account*.json"),
+    *("secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml"),
+)
+_SAMPLES = (".example", ".sample", ".template", ".py")
+_VERSION_CONTROL = {".git", ".hg", ".svn"}
+_GENERATED = {"__pycache__", "node_modules", ".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+
+
+class File(NamedTuple):
+    path: str  # relative, with forward slashes
+    data: bytes
+    executable: bool = False
+
+    @property
+    def text(self) -> str | None:
+        """The exact text, with any byte order mark and line ends, or None for a file that is not UTF-8."""
+        try:
+            return None if b"\0" in self.data else self.data.decode()
+        except UnicodeDecodeError:
+            return None
+
+
+class Folder(NamedTuple):
+    files: list[File]
+    left_out: dict[str, str]  # path: why
+
+
+def is_secret(path: str) -> bool:
+    """Whether a file's name, or a folder's above it, says that it holds keys."""
+    *folders, name = path.lower().split("/")
+    names = [folder for folder in folders if folder.startswith(".")] + [name]
+    return any(fnmatchcase(n, secret) for n in names if not n.endswith(_SAMPLES) for secret in _SECRETS)
+
+
+def check_path(path: str) -> None:
+    """Refuses a path that is not plainly a file's inside the program's folder, on any system."""
+    parts = path.replace("\\", "/").split("/")
+    if PureWindowsPath(path).anchor or "\0" in path or {"", ".", ".."} & set(parts):
+        raise InputError(f"the path {brief(path)} leads out of the program's folder; make it a relative one")
+    if _VERSION_CONTROL & {part.lower() for part in parts}:
+        raise InputError(f"the path {brief(path)} leads into version control, which is no part of a program")
+
+
+def read_folder(folder: str | os.PathLike[str], *, skip: Collection[Path] = ()) -> Folder:
+    """The files of `folder`, less secrets, links, what tools generate, and the real paths in `skip`."""
+    root = Path(folder).resolve()
+    if not root.is_dir():
+        raise InputError(f"{os.fspath(folder)} is not a folder; give the program's folder, or an .org file")
+    found, pending = Folder([], {}), [root]
+    while pending:
+        for entry in pending.pop().iterdir():
+            path = entry.relative_to(root).as_posix()
+            if entry in skip or entry.name in _VERSION_CONTROL | _GENERATED:
+                continue
+            if why := _left_out(entry, path):
+                found.left_out[path] = why
+            elif entry.is_dir():
+                pending.append(entry)
+            else:
+                found.files.append(File(path, entry.read_bytes(), bool(entry.stat().st_mode & 0o100)))
+    return Folder(sorted(found.files), dict(sorted(found.left_out.items())))
+
+
+def _left_out(entry: Path, path: str) -> str | None:
+    if entry.is_symlink():
+        return "a symbolic link"
+    try:
+        path.encode()
+        check_path(path)
+    except (UnicodeEncodeError, InputError):
+        return "a name that other systems cannot take"
+    if entry.is_dir():
+        return "a virtual environment" if (entry / "pyvenv.cfg").exists() else None
+    if is_secret(path):
+        return "it may hold secrets"
+    if not entry.is_file():
+        return "not a regular file"
+    return f"over {MAX_BYTES // 1_000_000} MB" if entry.stat().st_size > MAX_BYTES else None
+
+
+def check_files(files: Collection[File]) -> None:
+    """Refuses files that could not all be written inside one folder."""
+    taken: set[str] = set()
+    for file in files:
+        check_path(file.path)
+    folders = {str(folder) for file in files for folder in PurePosixPath(file.path).parents}
+    for file in files:
+        if file.path in taken or file.path in folders:
+            raise InputError(f"the path {brief(file.path)} is used twice in the program; rename one of them")
+        taken.add(file.path)
+
+
+def check_empty(folder: Path) -> None:
+    if folder.is_symlink() and not folder.exists():
+        raise InputError(f"{folder} is a link that leads nowhere; name a new or empty folder")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not empty, and nothing is overwritten; name a new or empty folder")
+
+
+def write_folder(files: Collection[File], folder: str | os.PathLike[str]) -> None:
+    """Writes `files` into a new or empty folder, having checked every path first."""
+    root = Path(folder)
+    check_files(files)
+    check_empty(root)
+    for file in files:
+        target = root / file.path
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.touch(0o777 if file.executable else 0o666, exist_ok=False)
+        target.write_bytes(file.data)
+
+
+def texts(files: Iterable[File]) -> dict[str, str]:
+    """The text files, by path."""
+    return {file.path: text for file in files if (text := file.text) is not None}
