@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from tablua.record import Failing
 
 
+PROMPT_TOO_LONG = "The prompt is too long for the model."  # a fault that a world can answer
+
+
 class ServiceError(TabluaError):
     """A model cannot be reached or paid for, even after retries. It ends the run, which can be resumed."""
 

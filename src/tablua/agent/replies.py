@@ -1,0 +1,109 @@
+"""Finds the files in a writer's reply: a path on one line, then the text in a fenced block."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from tablua.agent.protocols import WritingError
+
+_FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)")
+_DRESSING = re.compile(
+    r"^[\s#>*`'\"-]*(?:\d+\. )?(?:(?:file ?name|file|path)\W*: *)?[*`'\" ]*|[\s*`'\":]*$", re.I
+)
+_PATH = re.compile(r"[\w./\\~@+-]*(?:\.[A-Za-z]\w*|/[\w.-]+|Makefile|Dockerfile)(?:::[\w.]+)?")
+
+
+class Block(NamedTuple):
+    """A fenced block. `path` is empty where the reply names none; `unit` is the name in `path::name`."""
+
+    path: str
+    unit: str
+    text: str
+
+
+def fenced(path: str, text: str) -> str:
+    """A file as a prompt shows it, which is also how a writer gives it back."""
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{path}\n{fence}{'python' if '.py' in path else ''}\n{text.rstrip()}\n{fence}"
+
+
+def read_blocks(reply: str, known: Collection[str] = ()) -> list[Block]:
+    """Every fenced block. A path among the `known` is also found in a sentence or a first comment."""
+    thought, closed, answer = reply.partition("</think>")
+    reply = answer if closed and thought.lstrip().startswith("<think>") else reply
+    lines = reply.removeprefix("\ufeff").replace("\r\n", "\n").split("\n")
+    blocks, above, at = [], "", 0
+    while at < len(lines):
+        line, at = lines[at], at + 1
+        if not (opening := _FENCE.fullmatch(line)):
+            above = line if line.strip() else above
+            continue
+        indent, fence, info = opening.groups()
+        rest = [line.removeprefix(indent) for line in lines[at:]]
+        name = _name(above, info, rest[0] if rest else "", known)
+        path, _, unit = name.partition("::")
+        length = _length(rest, fence, path)
+        body = rest[1:length] if name and rest[0].strip() == name else rest[:length]
+        blocks.append(Block(path, unit, "".join(f"{line}\n" for line in body)))
+        above, at = "", at + length + 1
+    return blocks
+
+
+def read_files(reply: str, known: Collection[str] = (), default: str = "") -> dict[str, str]:
+    """Whole files by path. If the reply names no path at all, its longest block is taken for `default`."""
+    blocks = read_blocks(reply, known)
+    if files := {block.path: block.text for block in blocks if block.path and not block.unit}:
+        return files
+    if default and (unnamed := [block.text for block in blocks if not block.path]):
+        return {default: max(unnamed, key=len)}
+    raise WritingError("The reply has no file. Give its path on one line, then its text in a fenced block.")
+
+
+def _name(above: str, info: str, first: str, known: Collection[str]) -> str:
+    bare = _DRESSING.sub("", above)
+    if bare in known or _PATH.fullmatch(bare):
+        return bare
+    if above.strip() in known:
+        return above.strip()
+    if in_info := _PATH.search(info):
+        return in_info[0]
+    if (comment := _DRESSING.sub("", first)) in known:
+        return comment
+    mentioned = {name for name in _PATH.findall(above) if name.partition("::")[0] in known}
+    return mentioned.pop() if len(mentioned) == 1 else ""
+
+
+def _length(lines: list[str], fence: str, path: str) -> int:
+    """How many lines the block has. A docstring may hold fences too, so Python ends where it parses."""
+    ends = list(_closings(lines, fence))
+    if not ends:
+        raise WritingError("The reply stops inside a fenced block, so the file may be incomplete.")
+    if path.endswith(".py") and len(ends) > 1:
+        return next((end for end in ends if parse_python("\n".join(lines[:end]))), ends[0])
+    return ends[0]
+
+
+def _closings(lines: list[str], fence: str) -> Iterator[int]:
+    depth = 0
+    for number, line in enumerate(lines):
+        found = _FENCE.fullmatch(line)
+        if not found or len(found[1]) > 3 or not found[2].startswith(fence):
+            continue
+        if found[3].strip():
+            depth += 1
+        elif depth:
+            depth -= 1
+        else:
+            yield number
+
+
+def parse_python(text: str) -> ast.Module | None:
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return ast.parse(text)
+        except (SyntaxError, ValueError, RecursionError):
+            return None

@@ -1,0 +1,112 @@
+"""Runs a project's tests in the sandbox, and reads what happened from their JUnit XML."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+from xml.etree import ElementTree
+
+from tablua.agent.sandbox import Ran, Sandbox, scratch
+
+REPORT = "{junit}"  # stands in a command for the file that it must write
+
+_PYTEST = """-m pytest -q -p no:cacheprovider -p tablua_plugin --tb=short --maxfail=0 --color=no
+    --continue-on-collection-errors -o junit_family=xunit1"""
+_SHARE_FOR_ONE_TEST = 1 / 6
+
+# "uncollected" is a file of tests that could not be loaded: its id is the file's.
+Status = Literal["passed", "failed", "skipped", "uncollected"]
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    status: Status
+    file: str = ""
+    line: int | None = None  # where in `file` it failed
+    reason: str = ""
+    detail: str = ""  # the traceback
+    properties: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`cases` is None when the command left no report: it crashed, hung, or never started."""
+
+    cases: tuple[Case, ...] | None
+    ran: Ran
+
+    def having(self, *statuses: Status) -> list[Case]:
+        return [case for case in self.cases or () if case.status in statuses]
+
+
+def run_tests(
+    sandbox: Sandbox, command: str | None = None, *, args: Sequence[str] = (), plant: str = ""
+) -> Verdict:
+    """Run pytest with `args`, or a shell `command` that writes JUnit XML to `{junit}`.
+
+    `plant` names one more test for pytest to run, which always fails.
+    """
+    with scratch() as home:
+        report = home / "report.xml"
+        if command:
+            # For a command that reaches pytest by way of make or a script, with nowhere to put the path.
+            env = {"PYTEST_ADDOPTS": f"--junitxml={report} -o junit_family=xunit1"}
+            words = ["sh", "-c", command.replace(REPORT, str(report))]
+        else:
+            shutil.copy(Path(__file__).with_name("pytest_plugin.py"), home / "tablua_plugin.py")
+            env = {
+                "PYTHONPATH": os.pathsep.join(filter(None, [str(home), sandbox.env.get("PYTHONPATH")])),
+                "TABLUA_TEST_SECONDS": str(sandbox.timeout * _SHARE_FOR_ONE_TEST),
+                "TABLUA_PLANT": plant,
+            }
+            python = str(sandbox.python.executable)
+            words = [python, *_PYTEST.split(), "--rootdir=.", f"--junitxml={report}", *args]
+        ran = sandbox.run(words, env=env, home=home)
+        return Verdict(None if ran.timed_out else _read_report(report, sandbox.folder.resolve()), ran)
+
+
+def _read_report(report: Path, folder: Path) -> tuple[Case, ...] | None:
+    if report.is_symlink() or not report.is_file():
+        return None
+    try:
+        return tuple(_cases(ElementTree.parse(report).getroot(), f"{folder}{os.sep}"))
+    except ElementTree.ParseError:
+        return None
+
+
+def _cases(root: ElementTree.Element, prefix: str) -> Iterator[Case]:
+    seen: Counter[str] = Counter()
+    for element in root.iter("testcase"):
+        file = element.get("file", "").removeprefix(prefix)
+        name = _test_id(file, element.get("classname", ""), element.get("name", ""))
+        seen[name] += 1
+        name += f" ({seen[name]})" if seen[name] > 1 else ""
+        fault = next((child for child in element if child.tag in ("failure", "error", "skipped")), None)
+        properties = tuple((p.get("name", ""), p.get("value", "")) for p in element.iter("property"))
+        if fault is None:
+            yield Case(name, "passed", file, properties=properties)
+            continue
+        detail = (fault.text or "").replace(prefix, "")
+        reason = fault.get("message", "").replace(prefix, "") or detail
+        status: Status = "skipped" if fault.tag == "skipped" else "failed"
+        if reason == "collection failure":
+            errors = re.findall(r"^E +(\S.*)", detail, re.MULTILINE)
+            name, status, reason = file or name, "uncollected", errors[-1] if errors else reason
+        line = re.search(rf"^{re.escape(file)}:(\d+):", detail, re.MULTILINE)
+        first_line = reason.strip().partition("\n")[0]
+        yield Case(name, status, file, int(line[1]) if line else None, first_line, detail, properties)
+
+
+def _test_id(file: str, classname: str, name: str) -> str:
+    """As pytest writes it, where the report allows."""
+    module = file.removesuffix(".py").replace("/", ".")
+    if file and f"{classname}.".startswith(f"{module}."):
+        return "::".join(filter(None, [file, *classname.removeprefix(module).split("."), name]))
+    return "::".join(filter(None, [classname, name]))
