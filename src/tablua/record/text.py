@@ -1,0 +1,52 @@
+"""A step's text as it is stored: masked, bounded, and reduced to digests."""
+
+from __future__ import annotations
+
+import json
+from hashlib import blake2b, sha256
+
+from tablua.record.secrets import mask
+
+LIMIT = 4000
+_MARK = 130  # room for the line that stands for what was cut
+
+
+def as_text(value: object) -> str:
+    """A call's arguments or output as text. Mappings and lists become JSON, with sorted keys."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    try:
+        return json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
+    except (TypeError, ValueError):  # keys that do not sort, or a value that contains itself
+        return str(value)
+
+
+def stored(text: str, limit: int = LIMIT) -> str:
+    """`text` masked, and if too long, its head and tail around the length and digest of the whole."""
+    if not text.isascii():
+        text = text.encode(errors="backslashreplace").decode()  # SQLite takes no lone surrogates
+    text = mask(text)
+    if len(text) <= limit:
+        return text
+    keep = (limit - _MARK) // 2
+    whole = f"{len(text)} characters in all, sha256 {sha256(text.encode()).hexdigest()}"
+    return f"{text[:keep]}\n[cut: {whole}]\n{text[-keep:]}"
+
+
+def digest(text: str) -> int:
+    """48 bits: six bytes in SQLite, and exact in any JSON reader."""
+    return int.from_bytes(blake2b(text.encode(errors="backslashreplace"), digest_size=6).digest())
+
+
+def call_key(move: str, cmd: str) -> int:
+    """A call's identity. JSON arguments are the same call in any key order or spacing."""
+    if cmd.startswith(("{", "[")):
+        try:  # noqa: SIM105 (this runs for every call)
+            cmd = as_text(json.loads(cmd))
+        except (ValueError, RecursionError):
+            pass
+    return digest(f"{move}\0{stored(cmd)}")
