@@ -7,7 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-_SHELL_WORDS = {"bash", "sh", "zsh", "shell", "powershell", "terminal", "cmd", "command", "commands", "exec"}
+_SHELL_WORDS = {"bash", "sh", "zsh", "shell", "powershell", "terminal"}
+_RUNNING_WORDS = {"run", "exec", "execute", "cmd", "command", "commands", "container", "system"}
 _COMMAND_KEYS = ("command", "cmd", "commands", "keystrokes", "script")
 # Arguments of a shell tool that explain or pace a call. Rewording them does not make it another call.
 _ASIDES = {"description", "justification", "explanation", "thought", "summary", "security_risk", "type"}
@@ -48,7 +49,7 @@ def read_call(tool: str, arguments: object = None) -> Call:
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool.rpartition("__")[2][:200])
     words = [word.lower() for word in words]
     named = _EXCEPTIONS.get("_".join(words)) or next(filter(None, map(_MEANING.get, words)), None)
-    if (not named and _SHELL_WORDS.intersection(words)) or words in (["run"], ["execute"]):
+    if not named and (_SHELL_WORDS.intersection(words) or _RUNNING_WORDS.issuperset(words)):
         shell = _shell_call(arguments)
         if shell:
             return shell

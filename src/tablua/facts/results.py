@@ -11,18 +11,22 @@ from tablua.facts.calls import Call, canonical, decoded
 _EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 _TEXT_KEYS = ("output", "stdout", "stderr", "output_head", "output_tail", "exception_info")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
-# Claude Code's one line, and Codex's several. Wall times and chunk ids would make every result look new.
+_EDGE = 2000  # how much of an output's start or end is searched for a wrapper
+
+# Claude Code's one line, and Codex's several, whose times and ids would make every result look new.
 _HEADER_STARTS = ("Exit code", "Chunk ID: ", "Wall time: ", "Process exited ")
 _HEADER = (
     r"(?:(?:Exit code:?|Process exited with code) (?P<exit>-?\d{1,10})(?:\n|$)"
     r"|(?:Chunk ID:|Wall time:|Process running with|Original token count:|Total output lines:) .*\n)+"
     r"(?:Output:\n?)?"
 )
+_MINI_SWE_AGENT = r"(?s)(<exception>.*?</exception>\s*)?<returncode>(-?\d{1,10})</returncode>\n?"
+_OPENHANDS = r"\[(?:The c|C)ommand \w+ with exit code (-?\d{1,10})"
+_ERROR_WORDS = ("error", "exception", "traceback", "fail")
 _ERROR_START = (
-    r"\s*(\w*(error|exception)(:|\n| (executing|calling|invoking|running|while|in) )|<tool_use_error>"
-    r"|traceback \(most|an error occurred|failed to |apply_patch verification failed)"
+    r"\s*(\w*(error|exception)(:|\n| (executing|calling|invoking|running|while) )|<tool_use_error>"
+    r"|traceback \(most|an error occurred|failed to |apply_patch verification failed|execution error:)"
 )
-_EDGE = 2000  # how much of each end of an output is searched for a sign of failure
 
 
 class Result(NamedTuple):
@@ -35,17 +39,20 @@ def read_result(call: Call, output: object, exit: int | None, failed: bool | Non
     """What the framework tells (`exit`, `failed`) is believed over what the output seems to say."""
     if isinstance(output, BaseException):
         output, failed = f"{type(output).__name__}: {output}", True
-    if hasattr(output, "returncode") and hasattr(output, "__dict__"):  # subprocess.CompletedProcess
+    elif hasattr(output, "returncode") and hasattr(output, "__dict__"):  # as subprocess.run returns
         output = vars(output)
     text = text_of(output)
-    fields = output if isinstance(output, Mapping) else _fields(text)
-    if exit is None:
-        if process := _process(fields):
-            text, exit = process
-        elif failed is not False:
-            text, exit = _unwrapped(text)
+    # Where the framework has said that all went well, text is the tool's own and no wrapper.
+    wrapped = exit is None and failed is not False
+    fields = decoded(text) if wrapped and isinstance(output, str | list) else output
+    if processes := _processes(fields):
+        text = "\n".join(text_of(part[key]) for part in processes for key in _TEXT_KEYS if part.get(key))
+        codes = [code for part in processes if (code := _exit_code(part)) is not None]
+        exit = max(codes, key=abs, default=None) if exit is None else exit
+    elif wrapped:
+        text, exit = _unwrapped(text)
     if failed is None and exit is None:
-        failed = _reports_error(fields) or _looks_failed(call, text)
+        failed = _shell_failed(call, text) if call.shell else _reports_error(fields, text)
     return Result(text, exit, bool(failed or exit))
 
 
@@ -53,69 +60,66 @@ def text_of(output: object) -> str:
     """Text as it is, content blocks as their text, and any other value as JSON."""
     if isinstance(output, bytes):
         return output.decode(errors="replace")
-    blocks = output if isinstance(output, list) else [output]
-    if any(
-        isinstance(block, Mapping) and block.get("type") in _TEXT_BLOCKS and "text" in block
-        for block in blocks
-    ):
-        return "\n".join(map(_block_text, blocks))
+    blocks: list[Any] = output if isinstance(output, list) else [output]
+    if any(map(_is_text_block, blocks)):
+        return "\n".join(canonical(block["text"] if _is_text_block(block) else block) for block in blocks)
     return canonical(output)
 
 
-def _block_text(block: object) -> str:
-    is_text = isinstance(block, Mapping) and block.get("type") in _TEXT_BLOCKS
-    return canonical(block.get("text") if is_text and isinstance(block, Mapping) else block)
+def _is_text_block(block: object) -> bool:
+    return isinstance(block, Mapping) and block.get("type") in _TEXT_BLOCKS and "text" in block
 
 
-def _fields(text: str) -> Mapping[str, Any]:
-    fields = decoded(text) if text.startswith("{") else None
-    return fields if isinstance(fields, Mapping) else {}
+def _processes(value: object) -> list[Mapping[str, Any]]:
+    """`value` as the results of one or more processes, if that is what it describes."""
+    parts: list[Any] = value if isinstance(value, list) else [value]
+    return parts if all(map(_is_process, parts)) else []
 
 
-def _process(fields: Mapping[str, Any]) -> tuple[str, int | None] | None:
-    """The output and exit code of a result that describes a process."""
-    metadata = fields.get("metadata")
-    codes = (part.get(key) for part in (fields, metadata) if isinstance(part, Mapping) for key in _EXIT_KEYS)
-    exit = next((code for code in codes if type(code) is int), None)
-    if exit is None and "stdout" not in fields:
-        return None
-    if not any(key in fields for key in _TEXT_KEYS):
-        return canonical(fields), exit
-    return "\n".join(text_of(fields[key]) for key in _TEXT_KEYS if fields.get(key)), exit
+def _is_process(value: object) -> bool:
+    if not isinstance(value, Mapping):
+        return False
+    return "stdout" in value or (any(key in value for key in _TEXT_KEYS) and _exit_code(value) is not None)
+
+
+def _exit_code(process: Mapping[str, Any]) -> int | None:
+    parts = (process, process.get("metadata"), process.get("outcome"))
+    codes = (part.get(key) for part in parts if isinstance(part, Mapping) for key in _EXIT_KEYS)
+    return next((code for code in codes if type(code) is int and abs(code) < 2**63), None)
 
 
 def _unwrapped(text: str) -> tuple[str, int | None]:
     """The output and exit code of a result that spells them out in text."""
-    if text.startswith(_HEADER_STARTS) and (header := re.match(_HEADER, text[:_EDGE])):
+    start = text[:_EDGE]
+    if start.startswith(_HEADER_STARTS) and (header := re.match(_HEADER, start)):
         return text[header.end() :], int(header["exit"]) if header["exit"] else None
-    if "<returncode>" in text[:_EDGE] and (
-        header := re.match(
-            r"(?s)(<exception>.*?</exception>\s*)?<returncode>(-?\d{1,10})</returncode>\n?", text[:_EDGE]
-        )
-    ):
+    if "<returncode>" in start and (header := re.match(_MINI_SWE_AGENT, start)):
         body = text[header.end() :].removeprefix("<output>\n").removesuffix("</output>")
         return (header[1] or "") + body, int(header[2])
-    if text.endswith("]") and (
-        footer := re.search(r"\[(?:The c|C)ommand \w+ with exit code (-?\d{1,10})", text[-_EDGE:])
-    ):
-        return text, int(footer[1])
+    if text.endswith("]") and "exit code" in text[-_EDGE:]:
+        footer = re.search(_OPENHANDS, text[-_EDGE:])
+        return text, int(footer[1]) if footer else None
     return text, None
 
 
-def _reports_error(fields: Mapping[str, Any]) -> bool:
-    flagged = (
-        fields.get("isError") is True or fields.get("is_error") is True or fields.get("success") is False
-    )
-    return flagged or bool(fields.get("error")) or fields.get("status") == "error"
-
-
-def _looks_failed(call: Call, text: str) -> bool:
-    """For logs and tools that have no error flag, such as OpenAI's message lists."""
-    if not call.shell:
-        start = text[:100].lower()
-        return any(word in start for word in ("error", "exception", "traceback", "failed")) and bool(
-            re.match(_ERROR_START, start)
-        )
-    if text.rstrip().endswith((": command not found", ": No such file or directory")):
+def _shell_failed(call: Call, text: str) -> bool:
+    """For a shell that gives no exit code."""
+    if text[-_EDGE:].rstrip().endswith((": command not found", ": No such file or directory")):
         return True
-    return call.runs_code and "Traceback (most recent call last):" in text
+    return call.runs_code and ("Traceback (most recent call last):" in text or _opens_with_error(text))
+
+
+def _reports_error(fields: object, text: str) -> bool:
+    """For logs and tools that have no error flag, such as OpenAI's message lists."""
+    if not isinstance(fields, Mapping):
+        return _opens_with_error(text)
+    if fields.get("isError") is True or fields.get("is_error") is True:
+        return True
+    # In a large object, an "error" is more likely a field of the data that was asked for.
+    told = fields.get("error") or fields.get("success") is False or fields.get("status") == "error"
+    return bool(told) and len(fields) <= 4
+
+
+def _opens_with_error(text: str) -> bool:
+    start = text[:100].lower()
+    return any(word in start for word in _ERROR_WORDS) and bool(re.match(_ERROR_START, start))

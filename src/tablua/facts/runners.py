@@ -139,7 +139,9 @@ def _jest(text: str) -> Report:
     counts = _tally(re.findall(r"(?m)^Tests: +(.*\d total)$", text))
     failures = []
     for name, body in _sections(r"^ +● (?!Console$)(.+)", text):
-        message = re.split(r"(?m)^(?: +(?:> +)?\d+ \|| +at |\S)", body, maxsplit=1)[0]  # up to the code or stack
+        message = re.split(r"(?m)^(?: +(?:> +)?\d+ \|| +at |\S)", body, maxsplit=1)[
+            0
+        ]  # up to the code or stack
         failures.append((name, _first(r"^ +> +\d+ \|(.*)", body), " ".join(message.split())[:MAX_LINE]))
     if counts:  # a file that does not load has no tests to fail
         counts["failed"] = counts["failed"] or _tally(re.findall(r"(?m)^Test Suites: (.*)", text))["failed"]

@@ -12,8 +12,9 @@ from tablua.facts.lexer import Simple, simple_commands
 KINDS = ("submit", "edit", "test", "install", "run", "wait", "git", "search", "read", "shell")
 
 _PROGRAMS = {
-    "edit": "apply_patch applypatch patch rm rmdir mv cp mkdir touch ln chmod chown truncate ed unzip black "
-    "isort autopep8 rustfmt set-content add-content new-item remove-item move-item copy-item",
+    "edit": "apply_patch applypatch patch mv cp ed black isort autopep8 rustfmt set-content add-content "
+    "move-item copy-item",
+    "tidy": "rm rmdir mkdir touch ln chmod chown truncate unzip new-item remove-item",
     "test": "pytest py.test unittest nosetests nose2 tox nox trial behave doctest jest vitest mocha ava "
     "rspec phpunit ctest gotestsum bats",
     "run": "python pypy node deno bun tsx ts-node ruby perl php java bash sh zsh make cmake ninja gcc g++ cc "
@@ -67,7 +68,11 @@ def read_command(line: str) -> tuple[set[str], bool]:
     for kind, changes in _parts(line, _MAX_NESTING):
         kinds.add(kind)
         changing = changing or changes
-    return kinds or {"shell"}, changing
+    # `rm old.py` is an edit, but `rm -rf build && make` only clears the way for a run.
+    if "tidy" in kinds and kinds.isdisjoint(("test", "run")):
+        kinds.add("edit")
+        changing = True
+    return kinds - {"tidy"} or {"shell"}, changing
 
 
 def _parts(line: str, depth: int) -> Iterator[tuple[str, bool]]:
