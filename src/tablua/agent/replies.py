@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 import re
-import warnings
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from tablua.agent.protocols import WritingError
+from tablua.program.syntax import ParseError, parse_python
 
+NO_FILE = "The reply has no file. Give its path on one line, then its text in a fenced block."
 _FENCE = re.compile(r"( *)(`{3,}|~{3,})([^`]*)")
 _DRESSING = re.compile(
     r"^[\s#>*`'\"-]*(?:\d+\. )?(?:(?:file ?name|file|path)\W*: *)?[*`'\" ]*|[\s*`'\":]*$", re.I
@@ -48,8 +48,11 @@ def read_blocks(reply: str, known: Collection[str] = ()) -> list[Block]:
         path, _, unit = name.partition("::")
         length = _length(rest, fence, path)
         body = rest[1:length] if name and rest[0].strip() == name else rest[:length]
-        blocks.append(Block(path, unit, "".join(f"{line}\n" for line in body)))
         above, at = "", at + length + 1
+        if length == 1 and not body:  # the path in a block of its own
+            above = name
+        else:
+            blocks.append(Block(path, unit, "".join(f"{line}\n" for line in body)))
     return blocks
 
 
@@ -60,7 +63,7 @@ def read_files(reply: str, known: Collection[str] = (), default: str = "") -> di
         return files
     if default and (unnamed := [block.text for block in blocks if not block.path]):
         return {default: max(unnamed, key=len)}
-    raise WritingError("The reply has no file. Give its path on one line, then its text in a fenced block.")
+    raise WritingError(NO_FILE)
 
 
 def _name(above: str, info: str, first: str, known: Collection[str]) -> str:
@@ -83,7 +86,7 @@ def _length(lines: list[str], fence: str, path: str) -> int:
     if not ends:
         raise WritingError("The reply stops inside a fenced block, so the file may be incomplete.")
     if path.endswith(".py") and len(ends) > 1:
-        return next((end for end in ends if parse_python("\n".join(lines[:end]))), ends[0])
+        return next((end for end in ends if is_python("\n".join(lines[:end]))), ends[0])
     return ends[0]
 
 
@@ -101,9 +104,9 @@ def _closings(lines: list[str], fence: str) -> Iterator[int]:
             yield number
 
 
-def parse_python(text: str) -> ast.Module | None:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError):
-            return None
+def is_python(text: str) -> bool:
+    try:
+        parse_python("", text)
+    except ParseError:
+        return False
+    return True

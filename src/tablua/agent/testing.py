@@ -33,6 +33,7 @@ class Case:
     reason: str = ""
     detail: str = ""  # the traceback
     properties: tuple[tuple[str, str], ...] = ()
+    source: str = ""  # the text of the line that failed
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,10 @@ def _cases(root: ElementTree.Element, prefix: str) -> Iterator[Case]:
         if reason == "collection failure":
             errors = re.findall(r"^E +(\S.*)", detail, re.MULTILINE)
             name, status, reason = file or name, "uncollected", errors[-1] if errors else reason
-        line = re.search(rf"^{re.escape(file)}:(\d+):", detail, re.MULTILINE)
+        frame = re.search(rf"^{re.escape(file)}:(\d+):.*(?:\n    (.*))?", detail, re.MULTILINE)
+        line, source = (int(frame[1]), frame[2] or "") if frame else (None, "")
         first_line = reason.strip().partition("\n")[0]
-        yield Case(name, status, file, int(line[1]) if line else None, first_line, detail, properties)
+        yield Case(name, status, file, line, first_line, detail, properties, source)
 
 
 def _test_id(file: str, classname: str, name: str) -> str:

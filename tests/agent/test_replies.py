@@ -1,0 +1,55 @@
+import pytest
+
+from tablua.agent import WritingError
+from tablua.agent.replies import fenced, read_blocks, read_files
+
+CODE = "def add(a, b):\n    return a + b\n"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"calc.py\n```python\n{CODE}```",
+        f"The bug is a sign.\n\ncalc.py\n\n```\n{CODE}```\nThat mends it.",
+        f"**calc.py**\n```py\n{CODE}```",
+        f"### `calc.py`:\n~~~\n{CODE}~~~",
+        f"File: calc.py\n````python\n{CODE}````",
+        f"1. **Path:** `calc.py`\n```python\n{CODE}```",
+        f"Here is the corrected calc.py:\n```python\n{CODE}```",
+        f"```python title=calc.py\n{CODE}```",
+        f"```python\ncalc.py\n{CODE}```",
+        f"```\ncalc.py\n```\n\n```python\n{CODE}```",
+        f"\ufeffcalc.py\n```python\n{CODE}```\n".replace("\n", "\r\n"),
+        f"<think>\nold.py\n```\nx\n```\n</think>\ncalc.py\n```python\n{CODE}```",
+        "- calc.py\n  ```python\n  def add(a, b):\n      return a + b\n  ```",
+    ],
+)
+def test_a_path_and_a_block_are_understood_however_dressed(reply):
+    assert read_files(reply, known=["calc.py"]) == {"calc.py": CODE}
+
+
+@pytest.mark.parametrize(
+    "path", ["pkg/__init__.py", "_private.py", "a-b/c.d.js", "größe.py", "Makefile", "path.py"]
+)
+def test_any_new_path(path):
+    assert read_files(f"{path}\n```\n{CODE}```") == {path: CODE}
+
+
+@pytest.mark.parametrize("inner", ["```\nadd(1, 2)\n```", "```python\nadd(1, 2)\n```"])
+def test_a_fence_in_a_docstring_does_not_end_the_file(inner):
+    text = f'"""Use:\n\n{inner}\n"""\n{CODE}'
+    reply = f"calc.py\n```python\n{text}```\nother.py\n```python\nx = 1\n```"
+    assert read_files(reply) == {"calc.py": text, "other.py": "x = 1\n"}
+    assert read_files(fenced("calc.py", text)) == {"calc.py": text}
+
+
+def test_a_unit_is_named_after_its_path():
+    assert read_blocks(f"calc.py::Sum.add\n```\n{CODE}```") == [("calc.py", "Sum.add", CODE)]
+
+
+@pytest.mark.parametrize(
+    ("reply", "why"), [("I cannot help.", "has no file"), (f"calc.py\n```python\n{CODE}", "incomplete")]
+)
+def test_a_reply_without_a_whole_file_is_refused(reply, why):
+    with pytest.raises(WritingError, match=why):
+        read_files(reply)
