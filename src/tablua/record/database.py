@@ -6,7 +6,8 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 from weakref import WeakSet
 
@@ -52,10 +53,26 @@ class Database:
             except (sqlite3.Error, UnicodeEncodeError) as error:
                 raise self._explain(error) from error
 
+    def dicts(self, query: str, params: Params = ()) -> list[dict[str, Any]]:
+        with self._lock:
+            rows = self.rows(query, params)
+            columns = [column[0] for column in self._sql.description] if self._sql else []
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
     def value(self, query: str, params: Params = ()) -> Any:
         """The first column of the first row, or None."""
         rows = self.rows(query, params)
         return rows[0][0] if rows else None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads inside it see one state of the file. Keep it short: an open read holds back the log."""
+        with self._lock:
+            self.rows("savepoint tablua_read")
+            try:
+                yield
+            finally:
+                self.rows("release tablua_read")
 
     def write(self) -> Database:
         """A transaction that takes the write lock up front. Inside another, it is a savepoint."""

@@ -49,6 +49,7 @@ class History:
         self.last: Step | None = None
         self.before_last: Step | None = None
         self.refusals = 0
+        self.refused: Call | None = None  # the latest call that was denied
         self.setbacks = 0  # steps in a row with no progress
         self.momentum = 0.5  # the rate of progress, with recent steps weighing most
         self.moves: dict[str, Tally] = {}
@@ -81,11 +82,12 @@ class History:
         times = max(results.values()) if results else 0
         return 0 if call.waiting and times < self.wait_budget else times
 
-    def enter(self, stage: str) -> None:
-        """The host names the next step's stage. If that is another one, the last step was no stall."""
-        if stage != self.state.stage:
-            moved = self.last and not self.last.call.waiting and not self.refusals and self.failure is None
-            self.state = self.state._replace(stage=stage, stalls=0 if moved else self.state.stalls)
+    def in_stage(self, stage: str) -> State:
+        """The state once the host names the next step's stage. If that is another, the last step was no stall."""
+        if stage == self.state.stage:
+            return self.state
+        moved = self.last and not self.last.call.waiting and not self.refusals and self.failure is None
+        return self.state._replace(stage=stage, stalls=0 if moved else self.state.stalls)
 
     def assuming(self, state: State, facts: dict[str, Fact] | None = None) -> History:
         """A view of this history in another state, to read and not to add to."""
@@ -138,7 +140,8 @@ class History:
         self.n = step.n
         self.cost += result.cost or 0
         if step.outcome is None or step.outcome == "denied":
-            self.refusals += step.outcome == "denied"
+            if step.outcome:
+                self.refusals, self.refused = self.refusals + 1, call
             self.state = state._replace(last_outcome=step.outcome or "", cause="")
             return
 

@@ -14,10 +14,8 @@ from tablua.record.database import Database, Source
 from tablua.record.effects import exceeds
 from tablua.record.history import WAIT_BUDGET, progress_of
 from tablua.record.observe import FailingTests, failing_tests, host_effects, observe
-from tablua.record.rows import ENDINGS, OUTCOMES, Call, Facts, Moves, Outcome, State
+from tablua.record.rows import OUTCOMES, Call, Facts, Moves, Outcome, State
 from tablua.record.text import as_text, call_key, stored
-
-_RUN_COLUMNS = ("shipped", "answered", "works", "right", "changed", "steps", "cost", "ending", "reason")
 
 
 def open(
@@ -116,7 +114,7 @@ class Record:
         """The situation before step `n`: the fields of `State`, and the host's further facts."""
         with place(task, n), self.db.write() as sql:
             key = checks.key(task, n)
-            writing.state(sql, key, checks.state(State(), state), at)
+            writing.state(sql, key, checks.state(State(), state), at or writing.now())
             if facts:
                 writing.facts(sql, key, checks.facts(facts))
 
@@ -230,37 +228,19 @@ class Record:
         self,
         task: str,
         *,
-        shipped: bool | None = None,
-        answered: bool | None = None,
-        works: bool | None = None,
-        right: bool | None = None,
-        changed: bool | None = None,
-        steps: int | None = None,
-        cost: float | None = None,
-        ending: str | None = None,
-        reason: str = "",
         problem: str | None = None,
         facts: Facts | None = None,
         at: str | None = None,
+        **ending: Any,
     ) -> None:
-        """How a run ended. Calling it again adds what has been learned since, such as whether it works."""
-        flags = {"shipped": shipped, "answered": answered, "works": works, "right": right, "changed": changed}
-        updates = ", ".join(
-            f"{column} = coalesce(nullif(excluded.{column}, ''), {column})" for column in _RUN_COLUMNS
-        )
+        """How a run ended: `works`, `shipped`, `answered`, `right`, `changed`, `steps`, `cost`, `ending`, `reason`.
+
+        Calling it again adds what has been learned since, such as whether the work holds up.
+        """
         with place(task), self.db.write() as sql:
-            row = (
-                *(checks.flag(name, value) for name, value in flags.items()),
-                *(checks.integer("steps", steps), checks.number("cost", cost)),
-                *(ending and checks.one_of("ending", ending, ENDINGS), stored(as_text(reason))),
-            )
             if not self.db.rows("select 1 from tablua_run where task = ?", (checks.name("task", task),)):
                 writing.task(sql, task, checks.word("problem", problem) or task)
-            sql.execute(
-                f"insert into tablua_run (task, at, {', '.join(_RUN_COLUMNS)}) values (?, ?{', ?' * len(row)}) "
-                f"on conflict do update set {updates}",
-                (task, at or writing.now(), *row),
-            )
+            writing.run(sql, task, at or writing.now(), **ending)
             if facts:
                 writing.facts(sql, (task, 0), checks.facts(facts))
         self.db.settle()

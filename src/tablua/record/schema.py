@@ -70,17 +70,7 @@ create table if not exists tablua_line (
   primary key (file, scenario, n));
 create table if not exists tablua_link (
   file text not null, kind text not null, source text not null, target text not null,
-  found integer not null default 0, primary key (file, kind, source, target));
-create view if not exists tablua_break as
-  with served (name, file) as (
-    select name, file from tablua_unit where kind = 'action'
-    union all select target, file from tablua_link where kind = 'defines')
-  select file, kind, source, target from tablua_link where case
-    when kind = 'post' then target not in (select name from served)
-    when kind = 'reads' then target not in (select target from tablua_link where kind = 'sends')
-    else kind in ('line', 'press', 'field', 'see') and not found end
-  union all
-  select file, 'orphan', name, name from served where name not in (select target from tablua_link where kind = 'post')
+  found integer not null default 0, primary key (file, kind, source, target))
 """
 
 _V7 = """
@@ -88,6 +78,21 @@ alter table tablua_action add column output text not null default '';
 alter table tablua_run add column ending text;
 alter table tablua_run add column reason text not null default '';
 alter table tablua_fit add column model blob;
+alter table tablua_section add column executable integer not null default 0;
+alter table tablua_link add column line integer;
+alter table tablua_link add column route text not null default '';
+
+drop view if exists tablua_break;
+create view tablua_break as
+  select file, kind, source, target from tablua_link l where found = 0 and (
+    kind in ('line', 'press', 'field', 'see', 'get', 'renders')
+    or kind = 'post' and target not in (select name from tablua_unit where kind = 'action')
+      and target not in (select target from tablua_link where kind = 'defines')
+    or kind = 'reads' and (target, route) not in (select target, route from tablua_link where kind = 'sends'))
+  union all select file, 'orphan', name, name from tablua_unit where kind = 'action'
+    and name not in (select target from tablua_link where kind = 'post')
+  union all select file, 'orphan', target, target from tablua_link where kind = 'defines' and found = 0
+    and (route != '' or target not in (select target from tablua_link where kind = 'post'));
 
 create table tablua_task (
   id integer primary key, task text not null unique, name text not null, attempt integer not null,
@@ -114,6 +119,13 @@ create table tablua_pending (
   changing integer not null, waiting integer not null, at text,
   primary key (task, call_id));
 create table tablua_kept (task text not null, key text not null, value text not null, primary key (task, key));
+create table tablua_experiment (
+  id integer primary key, gate text not null, predicate text not null, problems text not null,
+  margin real not null, seed integer not null, at text);
+create table tablua_arm (
+  experiment integer not null, pair integer not null, arm text not null check (arm in ('on', 'off')),
+  task text not null, works integer, steps integer not null, cost real, fired integer not null,
+  error text not null, primary key (experiment, pair, arm)) without rowid;
 
 create table tablua_gate_before as select * from tablua_gate;
 drop table tablua_gate;

@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from sqlite3 import Cursor
 from typing import Any
 
 from tablua.errors import ConflictError, InputError, brief
 from tablua.record import checks
-from tablua.record.rows import Effect, Facts, Failing, State
+from tablua.record.rows import ENDINGS, Effect, Facts, Failing, State
 
 Key = tuple[str, int]
 Candidates = Iterable[Mapping[str, Any] | str] | Mapping[str, float]
@@ -50,7 +50,7 @@ STEP = Table(
 )
 FEATURE = Table("feature", "task, n, name, value, form", keyed=3)
 
-_CANDIDATE = {
+_CANDIDATE: dict[str, Callable[[str, Any], object]] = {
     "jev_p": checks.probability,
     "jev_conf": checks.probability,
     "jev_margin": checks.number,
@@ -60,6 +60,13 @@ _CANDIDATE = {
     "cost_q50": checks.number,
     "cost_q90": checks.number,
     "explored": checks.flag,
+}
+_RUN: dict[str, Callable[[str, Any], object]] = {
+    **dict.fromkeys(("shipped", "answered", "works", "right", "changed"), checks.flag),
+    "steps": checks.integer,
+    "cost": checks.number,
+    "ending": lambda field, value: checks.one_of(field, value, ENDINGS),
+    "reason": checks.text,
 }
 _HEAD_COLUMNS = {"progress": "p_progress", "ship": "p_ship"}
 
@@ -77,21 +84,38 @@ def decided(sql: Cursor, key: Key) -> bool:
 
 
 def task(
-    sql: Cursor, task: str, problem: str, uid: str = "", gateset: str = "", trial: str = "", arm: str = ""
+    sql: Cursor,
+    task: str,
+    problem: str,
+    uid: str = "",
+    gateset: str = "",
+    trial: str = "",
+    arm: str = "",
+    at: str | None = None,
 ) -> None:
     """Notes that a run exists. "ticket#3" is the third attempt under the name "ticket"."""
     name, _, suffix = task.rpartition("#")
     name, attempt = (name, int(suffix)) if name and suffix.isdecimal() and len(suffix) < 18 else (task, 1)
     sql.execute(
         "insert or ignore into tablua_task values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (task, name, attempt, problem, uid or os.urandom(8).hex(), gateset, trial, arm, now()),
+        (task, name, attempt, problem, uid or os.urandom(8).hex(), gateset, trial, arm, at),
     )
 
 
-def state(sql: Cursor, key: Key, state: State, at: str | None = None) -> None:
+def run(sql: Cursor, task: str, at: str | None, **given: Any) -> None:
+    """A run's ending. What is given later is added to it."""
+    columns = {}
+    for column, value in given.items():
+        check = _RUN[checks.one_of("a run's field", column, tuple(_RUN))]
+        if value is not None and value != "":
+            columns[column] = check(column, value)
+    _upsert(sql, "run", ("task", "at"), tuple(columns), [(task, at, *columns.values())])
+
+
+def state(sql: Cursor, key: Key, state: State, at: str | None) -> None:
     """Until the step is decided, its latest state stands."""
     share = state.passed / state.total if state.total and state.passed is not None else None
-    row = (*key, *state, share, at or now())
+    row = (*key, *state, share, at)
     try:
         STATE.add(sql, row)
     except ConflictError:
@@ -138,12 +162,7 @@ def candidates(sql: Cursor, key: Key, moves: Mapping[str, Mapping[str, Any]]) ->
     for move, columns in moves.items():
         by_columns.setdefault(tuple(columns), []).append((*key, move, *columns.values()))
     for names, rows in by_columns.items():
-        updates = ", ".join([f"{name} = excluded.{name}" for name in names]) or "explored = explored"
-        sql.executemany(
-            f"insert into tablua_candidate ({', '.join(('task, n, move', *names))}) "
-            f"values (?, ?, ?{', ?' * len(names)}) on conflict do update set {updates}",
-            rows,
-        )
+        _upsert(sql, "candidate", ("task", "n", "move"), names, rows)
 
 
 def replace_candidates(sql: Cursor, key: Key, moves: Mapping[str, Mapping[str, Any]]) -> None:
@@ -177,12 +196,34 @@ def predictions(sql: Cursor, key: Key, head: str, ranking: Iterable[tuple[str, f
         )
 
 
+def offered(sql: Cursor, key: Key, moves: Sequence[str], rankings: Mapping[str, Mapping[str, float]]) -> None:
+    """A step's candidates, with each head's predictions, in place of any that an earlier offer left."""
+    for table in ("candidate", "prediction"):
+        sql.execute(f"delete from tablua_{table} where task = ? and n = ?", key)
+    progress, ship = rankings.get("progress", {}), rankings.get("ship", {})
+    sql.executemany(
+        "insert into tablua_candidate (task, n, move, p_progress, p_ship) values (?, ?, ?, ?, ?)",
+        [(*key, move, progress.get(move), ship.get(move)) for move in moves],
+    )
+    rows = [(*key, head, move, p) for head, ranking in rankings.items() for move, p in ranking.items()]
+    sql.executemany("insert into tablua_prediction values (?, ?, ?, ?, ?)", rows)
+
+
 def effects(sql: Cursor, key: Key, details: Iterable[Effect]) -> None:
     sql.executemany("insert or ignore into tablua_effect values (?, ?, ?, ?)", [(*key, *e) for e in details])
 
 
 def failing_names(failing: Sequence[Failing]) -> str:
     return json.dumps([test.name for test in failing], separators=(",", ":")) if failing else "[]"
+
+
+def _upsert(
+    sql: Cursor, table: str, fixed: tuple[str, ...], columns: tuple[str, ...], rows: list[tuple[Any, ...]]
+) -> None:
+    updates = ", ".join([f"{column} = excluded.{column}" for column in columns])
+    names, marks = ", ".join(fixed + columns), ", ".join("?" * len(fixed + columns))
+    otherwise = f"update set {updates}" if columns else "nothing"
+    sql.executemany(f"insert into tablua_{table} ({names}) values ({marks}) on conflict do {otherwise}", rows)
 
 
 def _conflict(key: Sequence[Any], difference: str) -> ConflictError:

@@ -1,0 +1,75 @@
+"""Matches a line of Gherkin to a template such as "the stage is {name}"."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from tablua.errors import GateError, brief, nearest
+
+_NAME = r"""(?:"[^"]+"|'[^']+'|`[^`]+`|[^\s,;"'`]+)"""
+_NUMERALS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_SLOTS = {
+    "n": rf"\d{{1,9}}|{'|'.join(_NUMERALS)}",
+    "number": r"-?\d{1,18}(?:\.\d+)?",
+    "name": _NAME,
+    "names": rf"{_NAME}(?:(?:[,;] (?:and |or )?|[,;]| and | or ){_NAME})*",
+    "text": r".+",
+}
+_PUNCTUATION = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
+
+
+def tidy(line: str) -> str:
+    """A line as an editor may have left it, with straight quotes, single spaces and no full stop."""
+    return " ".join(line.translate(_PUNCTUATION).split()).rstrip(".;, ")
+
+
+def match(template: str, line: str) -> list[Any] | None:
+    """The values in the slots of `template`, if `line` fits it in any letter case. "(s)" is optional text."""
+    pieces = re.split(r"([{(].*?[})])", template)
+    lower = line.lower()
+    # Most templates are ruled out by their plain words, so their patterns are never compiled.
+    if not all(words.lower() in lower for words in pieces[::2]):
+        return None
+    slots = [piece[1:-1] for piece in pieces if piece.startswith("{")]
+    found = re.fullmatch("".join(map(_pattern, pieces)), line, re.IGNORECASE)
+    return list(map(_value, slots, found.groups())) if found else None
+
+
+def check_template(template: str) -> None:
+    for slot in re.findall(r"{(.*?)}", template):
+        if slot not in _SLOTS:
+            known = ", ".join(f"{{{name}}}" for name in _SLOTS)
+            raise GateError(f"the phrase {template!r} has the unknown slot {{{slot}}}; use one of {known}")
+
+
+def unknown(kind: str, line: str, templates: Iterable[str]) -> GateError:
+    close = nearest(line, map(shown, templates))
+    return GateError(f"{brief(line)} is not a known {kind}; the nearest is {close!r}")
+
+
+def shown(template: str) -> str:
+    """A template as a person would write it, with its optional words."""
+    return template.replace("(", "").replace(")", "")
+
+
+def _pattern(piece: str) -> str:
+    if piece.startswith("{"):
+        return f"({_SLOTS[piece[1:-1]]})"
+    return f"(?:{re.escape(piece[1:-1])})?" if piece.startswith("(") else re.escape(piece)
+
+
+def _value(slot: str, text: str) -> object:
+    if slot == "n":
+        return int(text) if text.isdecimal() else _NUMERALS.index(text.casefold())
+    if slot == "number":
+        return float(text)
+    if slot == "names":
+        names = [name for name in re.findall(_NAME, text) if name.lower() not in ("and", "or")]
+        return frozenset(_unquoted(name).lower() for name in names)
+    return _unquoted(text)
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'`" else text

@@ -1,0 +1,91 @@
+"""The gates that one run is under, what they hold, and their rows."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from sqlite3 import Cursor
+from typing import NamedTuple
+
+from tablua.errors import GateError
+from tablua.gates import Gate, GateState, Scenario, find, syntax
+from tablua.record import Call, History, Record
+from tablua.record.text import digest
+
+
+class Hold(NamedTuple):
+    """A gate's objection to a move. `reason` is written for the model, and names the moves still open."""
+
+    gate: str
+    reason: str
+    call: Call
+    cmd: str = ""
+    open: tuple[str, ...] = ()
+
+    @property
+    def move(self) -> str:
+        return self.call.move
+
+
+class GateSet:
+    """Gates, each on, off or watching. Runs under the same set share its `tablua_gate` rows, by `id`."""
+
+    def __init__(self, gates: Sequence[Gate], off: Iterable[str] = (), on: Iterable[str] = ()) -> None:
+        states: dict[str, GateState] = {gate.name: gate.state for gate in gates}
+        states.update({find(gates, name).name: "on" for name in on})
+        states.update({switchable(gates, name).name: "off" for name in off})
+        self.states = [(gate, states[gate.name]) for gate in gates]
+        self.enforced = [gate for gate, state in self.states if state == "on"]
+        self.watching = [gate for gate, state in self.states if state == "watching"]
+        self.id = f"{digest(str([(gate.text, state) for gate, state in self.states])):012x}" if gates else ""
+
+    def write(self, sql: Cursor) -> None:
+        if not self.id or sql.execute("select 1 from tablua_gate where gateset = ?", (self.id,)).fetchall():
+            return
+        for gate, state in self.states:
+            versions = dict(
+                sql.execute("select predicate, version from tablua_gate where name = ?", (gate.name,))
+            )
+            version = versions.get(gate.text) or max(versions.values(), default=0) + 1
+            retired_by = "@retired" if "retired" in gate.tags else None
+            row = (gate.name, gate.text, version, retired_by, state, self.id)
+            sql.execute("insert into tablua_gate values (?, ?, ?, ?, ?, ?)", row)
+
+    def withheld(self, history: History, calls: Sequence[Call]) -> list[tuple[Gate, Scenario, Call]]:
+        """Every hold on these moves that can be told without their arguments."""
+        return [
+            (gate, scenario, call)
+            for gate in self.enforced
+            for scenario in gate.scenarios
+            if calls and not scenario.about_call and scenario.applies(history, calls[0])
+            for call in calls
+            if any(then.covers(call) and not then.about_call for then in scenario.consequences)
+        ]
+
+
+def hold(gate: Gate, scenario: Scenario, call: Call, cmd: str, still_open: Sequence[str]) -> Hold:
+    reason = f"The gate {gate.name} holds {call.move}: {scenario.title.rstrip('.')}."
+    if still_open:
+        reason += f" Still open: {', '.join(still_open)}."
+    return Hold(gate.name, reason, call, cmd, tuple(still_open))
+
+
+def switchable(gates: Sequence[Gate], name: str) -> Gate:
+    gate = find(gates, name)
+    if gate.fixed:
+        raise GateError(
+            f"{gate.file}: the gate {name!r} is @fixed, so it is never switched off; pick another"
+        )
+    return gate
+
+
+def parse_once(record: Record, text: str, file: str) -> list[syntax.Parsed]:
+    """Parses Gherkin, or reads from the record what an earlier process made of the same text."""
+    key = f"gherkin {digest(text + file[-4:]):012x}"
+    if kept := record.db.value("select value from tablua_meta where key = ?", (key,)):
+        parsed: list[syntax.Parsed] = json.loads(kept)
+        return parsed
+    parsed = syntax.parse(text, file)
+    with record.db.write() as sql:
+        sql.execute("replace into tablua_meta values (?, ?)", (key, json.dumps(parsed)))
+    return parsed

@@ -1,0 +1,194 @@
+"""The harness: a record, its gates and its learner, from which runs are started."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from tablua.gates import GateSource, load
+from tablua.harness import pending
+from tablua.harness.gateset import GateSet, parse_once, switchable
+from tablua.harness.journal import Journal
+from tablua.harness.run import Run
+from tablua.harness.steering import Steering
+from tablua.record import Facts, History, Record, checks, reading, writing
+from tablua.record import open as open_record
+from tablua.record.database import Source
+
+if TYPE_CHECKING:
+    from tablua.learn import Learner
+
+_RESUMABLE = (None, "interrupted", "error", "out of budget")
+
+
+class Harness:
+    """Gates, ranks and records the runs of an agent. One harness serves any number of runs and threads.
+
+    `gates` is a file, a built-in set's name, Gherkin text, a list of those, or None. `changes`, `waits` and
+    `ends` name the host's kinds of move. `trial` names a gate to switch on or off at random in each run.
+    `short_lived` is for a process that handles one event: it never fits while deciding, and leaves runs open.
+    """
+
+    def __init__(
+        self,
+        record: Source | Record = "agent.sqlite",
+        gates: GateSource = "general",
+        *,
+        changes: Iterable[str] | None = None,
+        waits: Iterable[str] | None = None,
+        ends: Iterable[str] | None = None,
+        wait_budget: int | None = None,
+        mode: str = "evidence",
+        model: Any = "local",
+        head: str | None = None,
+        explore: float = 0.0,
+        seed: int | None = None,
+        trial: str | None = None,
+        short_lived: bool = False,
+    ) -> None:
+        self.gates = (
+            () if short_lived else load(gates)
+        )  # before the file is made, so that a bad gate leaves none
+        self._owns_record = not isinstance(record, Record)
+        self.record = record if isinstance(record, Record) else open_record(record)
+        self._short_lived = short_lived
+        self._open: dict[Run, None] = {}
+        self._gatesets: dict[tuple[tuple[str, ...], ...], GateSet] = {}
+        try:
+            if short_lived:
+                self.gates = load(gates, partial(parse_once, self.record))
+            self.trial = switchable(self.gates, trial).name if trial else ""
+            self.steering = Steering(
+                self.record,
+                mode=mode,
+                model=model,
+                head=head,
+                explore=explore,
+                seed=seed,
+                deferred=short_lived,
+            )
+            self.record.declare(wait_budget, changes=changes, waits=waits, ends=ends)
+        except BaseException:
+            if self._owns_record:
+                self.record.close()
+            raise
+
+    @property
+    def learner(self) -> Learner:
+        return self.steering.learner
+
+    def start(
+        self,
+        name: str,
+        *,
+        problem: str | None = None,
+        facts: Facts | None = None,
+        off: Iterable[str] = (),
+        on: Iterable[str] = (),
+        resume: bool = False,
+    ) -> Run:
+        """Starts a run. A name that has been used gives a new run of the same problem: "name#2", and so on.
+
+        `resume` goes on with the latest run of that name, if it is unfinished. `off` and `on` switch gates
+        for this run alone.
+        """
+        with checks.place(name), self.record.db.write() as sql:
+            switched = checks.names("off", off), checks.names("on", on)
+            known = checks.facts(facts or {})
+            if resume and (task := self.unfinished(name)):
+                run = Run(self, Journal(self.record, task), self._resumed_gates(task, *switched))
+                self._reopen(run, known)
+            else:
+                arm = ""
+                if self.trial and self.trial not in (*switched[0], *switched[1]):
+                    arm = "on" if os.urandom(1)[0] & 1 else "off"
+                    switched = tuple(
+                        (*names, self.trial) if arm == state else names
+                        for state, names in zip(("off", "on"), switched, strict=True)
+                    )
+                gates, task = self._gateset(*switched), self._unused(checks.name("the run's name", name))
+                problem = checks.word("problem", problem) or (
+                    name if task == name else reading.run_row(self.record, name).problem
+                )
+                writing.task(
+                    sql,
+                    task,
+                    problem,
+                    gateset=gates.id,
+                    trial=self.trial if arm else "",
+                    arm=arm,
+                    at=writing.now(),
+                )
+                writing.facts(sql, (task, 0), known)
+                history = History(self.record.wait_budget)
+                history.facts.update(known)
+                run = Run(self, Journal(self.record, task, history), gates)
+            run.gates.write(sql)
+        self._open[run] = None
+        return run
+
+    def unfinished(self, name: str) -> str | None:
+        """The task that `resume=True` would go on with: one with no ending, or one that was cut short."""
+        task = self._latest(name)[0]
+        row = reading.run_row(self.record, task)
+        return (
+            task if reading.exists(self.record, task) and row.ending in _RESUMABLE and not row.works else None
+        )
+
+    def release(self, run: Run) -> None:
+        """Called by a run that has ended or paused."""
+        self._open.pop(run, None)
+
+    def close(self) -> None:
+        """Ends the runs that are still open as interrupted, and closes the record if the harness opened it."""
+        try:
+            for run in [] if self._short_lived else list(self._open):
+                run.end(ending="interrupted", reason="the harness was closed")
+            self.steering.close()
+        finally:
+            if self._owns_record:
+                self.record.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        for run in list(self._open) if error and not self._short_lived else []:
+            run.__exit__(kind, error, trace)
+        self.close()
+
+    def _gateset(self, off: tuple[str, ...], on: tuple[str, ...]) -> GateSet:
+        if (off, on) not in self._gatesets:
+            self._gatesets[off, on] = GateSet(self.gates, off, on)
+        return self._gatesets[off, on]
+
+    def _resumed_gates(self, task: str, off: tuple[str, ...], on: tuple[str, ...]) -> GateSet:
+        """A resumed run keeps the switches that it was started with, and so its arm in a trial."""
+        query = "select g.name, state from tablua_task join tablua_gate g using (gateset) where task = ? and gateset != '' and retired_by is null"
+        was = dict(self.record.db.rows(query, (task,)))
+        free = [gate for gate in self.gates if not gate.fixed and gate.name not in off + on]
+        off += tuple(gate.name for gate in free if was.get(gate.name) == "off")
+        on += tuple(gate.name for gate in free if was.get(gate.name) == "on" and gate.state == "watching")
+        return self._gateset(off, on)
+
+    def _reopen(self, run: Run, facts: Facts) -> None:
+        with run.journal.write() as sql:
+            sql.execute("delete from tablua_run where task = ?", (run.task,))
+            if facts:
+                run.journal.learn(sql, facts)
+            if not self._short_lived:  # there, another process may be about to end these calls
+                pending.cut_off(sql, run.journal)
+
+    def _latest(self, name: str) -> tuple[str, int]:
+        query = "select task, attempt from tablua_task where name = ? order by attempt desc limit 1"
+        rows = self.record.db.rows(query, (checks.name("the run's name", name),))
+        return rows[0] if rows else (name, 1)
+
+    def _unused(self, name: str) -> str:
+        task, attempt = self._latest(name)
+        while reading.exists(self.record, task):
+            attempt += 1
+            task = f"{name}#{attempt}"
+        return task

@@ -1,0 +1,206 @@
+"""A run to and from the JSON Lines form: one dict, with a dict for each step.
+
+An imported step goes through the same journal and history as a live one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from sqlite3 import Cursor
+from typing import Any, NamedTuple
+
+from tablua.errors import ConflictError, InputError, brief
+from tablua.harness.journal import Entry, Journal
+from tablua.record import Call, Record, Result, checks, copying, patches, reading, writing
+from tablua.record import open as open_record
+from tablua.record.effects import KEYWORDS
+from tablua.record.observe import Reported, observe
+from tablua.record.rows import Moves
+from tablua.record.text import as_text, call_key, digest, stored
+
+_ENTRY = ("by", "propensity", "policy", "tokens_in", "tokens_out", "duration_ms", "call_id", "at")
+_RESULT = frozenset(Reported.__annotations__)
+_STEP_KEYS = _RESULT | {"move", "cmd", "output", "stage", "facts", "changing", "waiting", *_ENTRY}
+_RUN_KEYS = frozenset({"task", "problem", "agent", "facts", "works", "ending", "reason", "steps", "rows"})
+
+
+class _Given(NamedTuple):
+    call: Call
+    result: Result | None
+    entry: Entry
+    stage: Any
+    facts: Any
+
+
+def import_run(record: Record, run: Mapping[str, Any]) -> int:
+    """Writes a run whole or not at all, and returns how many steps that added.
+
+    A run that has grown since it was last imported gets its new steps, and the results that were missing.
+    """
+    if not isinstance(run, Mapping):
+        checks.refuse("a run", run, 'give an object such as {"task": "a", "steps": [{"move": "read"}]}')
+    _refuse_misspelt(run, _RUN_KEYS)
+    task = checks.name("task", run.get("task"))
+    with checks.place(task), record.db.write() as sql:
+        if not isinstance(run.get("steps"), list):
+            checks.refuse("steps", run.get("steps"), "give a list of steps, each an object with a move")
+        steps = [_given(record, task, n, step) for n, step in enumerate(run["steps"], 1)]
+        facts = {**checks.facts({"agent": run.get("agent")}), **checks.facts(run.get("facts") or {})}
+        known = reading.exists(record, task)
+        had, sound = _stored_prefix(record, task, steps) if known else (0, 0)
+        if not known:
+            uid = f"{digest(str([task, facts, *(step[:2] for step in steps[:1])])):012x}"
+            writing.task(sql, task, checks.word("problem", _label(run.get("problem"))) or task, uid)
+            writing.facts(sql, (task, 0), facts)
+        if sound < len(steps):
+            for table in copying.STEP_TABLES if sound < had else ():
+                sql.execute(f"delete from tablua_{table} where task = ? and n > ?", (task, sound))
+            _append(sql, Journal(record, task, clock=lambda: None), steps[sound:])
+
+        ending = {key: run.get(key) for key in ("works", "ending", "reason")}
+        if not known or len(steps) > had or sound < had:
+            costs = sum(step.result.cost or 0 for step in steps if step.result)
+            writing.run(sql, task, None, **ending, steps=len(steps), cost=costs or None)
+            patches.apply(record, task, run.get("rows") or {}, first=sound + 1 if known else 0)
+        elif ending["works"] is not None:
+            writing.run(sql, task, None, works=ending["works"])
+    return max(len(steps) - had, 0)
+
+
+def export_runs(record: Record, tasks: list[str]) -> Iterator[dict[str, Any]]:
+    """Each run in the form that `import_run` takes, and from which it writes the same rows.
+
+    Whatever the plain keys would not bring back, such as candidates and holds, goes under "rows".
+    """
+    with open_record(":memory:") as scratch:
+        for task in tasks:
+            rows = copying.take(record, task)
+            run = _plain(record, rows)
+            import_run(scratch, run)
+            if missing := patches.between(copying.take(scratch, task), rows):
+                run["rows"] = missing
+            with scratch.db.write() as sql:
+                copying.delete(sql, task)
+            yield run
+
+
+def _given(record: Record, task: str, n: int, step: Any) -> _Given:
+    with checks.place(task, n):
+        if not isinstance(step, Mapping):
+            checks.refuse("the step", step, 'give an object such as {"move": "read"}')
+        _refuse_misspelt(step, _STEP_KEYS)
+        move = checks.name("move", step.get("move"))
+        cmd, output = as_text(step.get("cmd")), as_text(step.get("output"))
+        kinds = checks.flag("changing", step.get("changing")), checks.flag("waiting", step.get("waiting"))
+        call = record.call(move, call_key(move, cmd) if cmd or output else None, *kinds)
+        entry = Entry(
+            stored(cmd), stored(output), **{key: step[key] for key in _ENTRY if step.get(key) is not None}
+        )
+        result = observe(
+            output, entry.output, call.waiting, **{key: step[key] for key in _RESULT & step.keys()}
+        )
+        cut_off = step.get("outcome", "") is None
+        return _Given(
+            call, None if cut_off else result, entry.checked(), step.get("stage"), step.get("facts")
+        )
+
+
+def _append(sql: Cursor, journal: Journal, steps: list[_Given]) -> None:
+    for step in steps:
+        with checks.place(*journal.key):
+            journal.note(sql, step.facts, step.entry.at, stage=step.stage)
+            journal.append(sql, step.call, step.result, step.entry)
+
+
+def _stored_prefix(record: Record, task: str, steps: list[_Given]) -> tuple[int, int]:
+    """How many steps the record has, and how many of those come before one whose result is new."""
+    kept = [step for step in reading.stored_steps(record, task) if step.call]
+    query = "select n, cmd, output from tablua_action where task = ? and i = 1"
+    texts = {n: (cmd, output) for n, cmd, output in record.db.rows(query, (task,))}
+    sound = len(kept)
+    for index, (old, new) in enumerate(zip(kept, steps, strict=False)):
+        cmd, output = texts.get(old.n, ("", ""))
+        same = (
+            old.call
+            and old.call.move == new.call.move
+            and (old.call.key == new.call.key or cmd == new.entry.cmd)
+        )
+        if same and old.result and new.result:
+            alike = output == new.entry.output and old.result.passed == new.result.passed
+            same = old.result.key == new.result.key or (
+                alike and bool(old.result.exit) == bool(new.result.exit)
+            )
+        if not same:
+            raise ConflictError(
+                f"run {brief(task)} is already recorded with another step {index + 1}; "
+                "history is never overwritten, so give this run another task name"
+            )
+        if new.result and not old.result and len(steps) >= len(kept):
+            sound = min(sound, index)
+    return len(kept), sound
+
+
+def _plain(record: Record, rows: copying.RunRows) -> dict[str, Any]:
+    run, facts = rows.run, dict(rows.run.facts)
+    decisions, actions, extras = (
+        {row["n"]: row for row in rows.tables[table] if row.get("i", 1) == 1}
+        for table in ("decision", "action", "step")
+    )
+    steps, stage = [], ""
+    for step in reading.stored_steps(record, run.task):
+        if step.call is None:
+            continue
+        columns = {**decisions.get(step.n, {}), **actions.get(step.n, {}), **extras.get(step.n, {})}
+        result = step.result._asdict() if step.result else {}
+        result["effects"] = [effect for effect in result.get("effects", ()) if effect[0] not in KEYWORDS]
+        result["failing"] = [test if any(test[1:]) else test.name for test in result.get("failing", ())]
+        plain = {
+            "move": step.call.move,
+            "stage": step.state.stage if step.state and step.state.stage != stage else None,
+            "facts": step.facts,
+            **{key: columns.get(key) for key in ("cmd", "output")},
+            **{key: result.get(key) for key in Reported.__annotations__},
+            **{
+                key: columns[key]
+                for key in _ENTRY
+                if columns.get(key) not in (None, Entry._field_defaults[key])
+            },
+        }
+        for kind, usual in (("changing", Moves().changes), ("waiting", ())):
+            # Said whenever a file with other moves, or with none named, would guess wrong.
+            if getattr(step.call, kind) or step.call.move in usual:
+                plain[kind] = getattr(step.call, kind)
+        stage = step.state.stage if step.state else stage
+        steps.append({**_without_blanks(plain), "outcome": result.get("outcome")})
+    agent = facts.pop("agent", None)
+    ending = None if run.ending == "finished" else run.ending
+    head = {"task": run.task, "problem": run.problem, "agent": agent, "facts": facts, "works": run.works}
+    return {**_without_blanks({**head, "ending": ending, "reason": run.reason}), "steps": steps}
+
+
+def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in values.items()
+        if value not in (None, [], {}) and (value != "" or key in ("stage", "cmd", "output"))
+    }
+
+
+def _label(value: object) -> object:
+    """Problems are often numbered."""
+    return str(value) if type(value) is int else value
+
+
+def _refuse_misspelt(given: Mapping[str, Any], known: frozenset[str]) -> None:
+    """Keys of the writer's own are passed over, but one that looks like ours would lose data."""
+    for key in given.keys() - known:
+        if (meant := _meant(str(key), known)) and meant not in given:
+            raise InputError(f"the key {brief(key)} is not known; write {meant!r}, or a key less like it")
+
+
+@lru_cache(maxsize=1000)
+def _meant(key: str, known: frozenset[str]) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(key[:100].strip().lower(), known, n=1, cutoff=0.83)), None)

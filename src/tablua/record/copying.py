@@ -1,0 +1,78 @@
+"""A run's exact rows, taken out of one record and put into another."""
+
+from __future__ import annotations
+
+from sqlite3 import Cursor
+from typing import Any, NamedTuple
+
+from tablua.errors import ConflictError, brief
+from tablua.record import reading, writing
+from tablua.record.record import Record
+from tablua.record.rows import RunRow
+
+STEP_TABLES = (
+    *("state", "candidate", "prediction", "feature", "hold", "decision"),
+    *("action", "outcome", "step", "effect", "label", "fact"),
+)
+RUN_TABLES = ("task", *STEP_TABLES, "run")
+# What a run keeps for its host, and calls still under way, never leave their file.
+_PRIVATE_TABLES = ("kept", "pending")
+
+
+class RunRows(NamedTuple):
+    """Plain data, so that it can cross processes and machines."""
+
+    run: RunRow
+    tables: dict[str, list[dict[str, Any]]]  # by the table's name, less "tablua_"
+
+
+def take(record: Record, task: str) -> RunRows:
+    with record.db.snapshot():
+        run = reading.run_row(record, task)
+        tables = {
+            table: record.db.dicts(f"select * from tablua_{table} where task = ?", (task,))
+            for table in RUN_TABLES
+        }
+        tables["gate"] = record.db.dicts(
+            "select * from tablua_gate where gateset = ?1 and ?1 != ''", (run.gateset,)
+        )
+    for row in tables["task"]:
+        del row["id"]  # its place in this one file
+    return RunRows(run, tables)
+
+
+def put(record: Record, rows: RunRows, task: str | None = None) -> None:
+    """Writes a run whole, under its own name or under `task`."""
+    run, task = rows.run, task or rows.run.task
+    with record.db.write() as sql:
+        if reading.exists(record, task):
+            raise ConflictError(f"{record.db.name} already has a run named {brief(task)}; use another name")
+        started = next((row["at"] for row in rows.tables["task"]), None)
+        writing.task(sql, task, run.problem, run.uid, run.gateset, run.trial, run.arm, started)
+        for table, found in rows.tables.items():
+            insert(record, table, [{**row, "task": task} for row in found])
+
+
+def delete(sql: Cursor, task: str) -> None:
+    for table in (*RUN_TABLES, *_PRIVATE_TABLES):
+        sql.execute(f"delete from tablua_{table} where task = ?", (task,))
+
+
+def columns(record: Record, table: str) -> dict[str, str]:
+    """A table's columns, with their types."""
+    return {name: kind.lower() for _, name, kind, *_ in record.db.rows(f"pragma table_info(tablua_{table})")}
+
+
+def insert(record: Record, table: str, rows: list[dict[str, Any]]) -> None:
+    """Adds the rows that are not there yet. Only the columns that this record's own table has are taken."""
+    known = columns(record, table) if rows else {}
+    by_columns: dict[tuple[str, ...], list[list[Any]]] = {}
+    for row in rows:
+        names = tuple([name for name in known if name in row])
+        by_columns.setdefault(names, []).append([row[name] for name in names])
+    for names, values in by_columns.items():
+        listed, marks = ", ".join(f'"{name}"' for name in names), ", ".join("?" * len(names))
+        with record.db.write() as sql:
+            sql.executemany(
+                f"insert into tablua_{table} ({listed}) values ({marks}) on conflict do nothing", values
+            )
