@@ -1,0 +1,147 @@
+"""The full fit of the local model: logistic regression, blended with boosted trees as the rows allow."""
+
+from __future__ import annotations
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, sparse, special
+from threadpoolctl import threadpool_limits
+
+from tablua.learn import fit as prior
+from tablua.learn.cells import BIAS, MAX_CELLS, Cells
+from tablua.learn.examples import Example
+from tablua.learn.fit import ALL, MAX_MOVES, Fit
+from tablua.learn.forest import Forest
+
+Floats = NDArray[np.float64]
+
+TREES_FROM = 600  # rows
+_RANGES = 12
+_SMOOTH = 0.35  # neighbouring ranges of a column have like weights, over about this share of the column
+
+
+def train(examples: Sequence[Example]) -> Fit:
+    fit = Fit(choose_cells(examples))
+    rows = encode(fit.cells, examples)
+    labels = np.array([example.label for example in examples])
+    weights = np.array([example.weight for example in examples])
+    trees = 0.0 if len(examples) < TREES_FROM else float(np.interp(len(examples), [600, 5000], [0.35, 0.6]))
+    with threadpool_limits(1):
+        _regress(fit, rows, [str(e.row.get("move", ALL)) for e in examples], labels, weights, 1 - trees)
+    if trees:
+        fit.base = _boost(fit.cells, rows, labels, weights, trees)
+    return fit
+
+
+def choose_cells(examples: Sequence[Example]) -> Cells:
+    """The commonest categories, and ranges that split each numeric column evenly."""
+    words: Counter[tuple[str, str]] = Counter()
+    numbers: dict[str, list[float]] = defaultdict(list)
+    for (column, value), times in Counter(chain.from_iterable(e.row.items() for e in examples)).items():
+        if isinstance(value, str):
+            words[column, value] = times
+        else:
+            numbers[column] += [value] * times
+    cells = Cells()
+    for column in sorted(numbers, key=lambda c: (c.startswith("fact "), -len(numbers[c]))):
+        distinct = np.unique(numbers[column])
+        if len(distinct) > _RANGES:
+            shares = [*np.linspace(0, 1, _RANGES, endpoint=False), 0.97]
+            distinct = np.unique([*distinct[:2], *np.quantile(numbers[column], shares, method="lower")])
+        if len(distinct) > 1 and cells.size < MAX_CELLS * 0.35:
+            cells.add_range(column, distinct[1:].tolist())
+    for word, _ in words.most_common(int(MAX_CELLS * 0.7) - cells.size):
+        cells.add_word(*word)
+    return cells
+
+
+def encode(cells: Cells, examples: Sequence[Example]) -> sparse.csr_matrix:
+    return matrix([[BIAS, *cells.of(example.row)] for example in examples], cells.size)
+
+
+def matrix(each: Sequence[Sequence[int]], size: int) -> sparse.csr_matrix:
+    """A row for each list of cells, with a 1 in each of them."""
+    columns = np.fromiter(chain.from_iterable(each), np.int32)
+    starts = np.cumsum([0, *map(len, each)])
+    return sparse.csr_matrix((np.ones(len(columns)), columns, starts), (len(each), size))
+
+
+def as_inputs(cells: Cells) -> sparse.csr_matrix:
+    """What to multiply rows of cells by, to get a column for each category and each numeric column."""
+    inputs = cells.inputs()
+    columns, values = zip(*inputs.values(), strict=True)
+    return sparse.csr_matrix((values, (list(inputs), columns)), (cells.size, max(columns) + 1), dtype=float)
+
+
+def _regress(
+    fit: Fit, rows: sparse.csr_matrix, moves: list[str], labels: Floats, weights: Floats, share: float
+) -> None:
+    """Finds the likeliest weights under the prior, and how sure each is, for the updates to go on from."""
+    names = [ALL, *(move for move, _ in Counter(moves).most_common(MAX_MOVES) if move != ALL)]
+    size, numbered = fit.cells.size, {move: i for i, move in enumerate(names)}
+    blocks = np.repeat([numbered.get(move, 0) for move in moves], np.diff(rows.indptr))
+    shape = (len(moves), len(names) * size)
+    crossed = sparse.csr_matrix((rows.data * (blocks > 0), rows.indices + blocks * size, rows.indptr), shape)
+    variance = np.full((len(names), size), prior.CROSSED)
+    variance[0], variance[:, BIAS] = prior.SHARED, prior.INTERCEPT
+    scale, smoothing = np.sqrt(variance), _smoothing(fit.cells)
+
+    def spread(free: Floats) -> Floats:
+        return np.asarray(free.reshape(scale.shape) @ smoothing * scale)
+
+    def logits(table: Floats) -> Floats:
+        return np.asarray(rows @ table[0] + crossed @ table.ravel())
+
+    def gather(per_row: Floats) -> Floats:
+        sums = (crossed.T @ per_row).reshape(scale.shape)
+        sums[0] = rows.T @ per_row
+        return np.asarray(sums)
+
+    def loss(free: Floats) -> tuple[float, Floats]:
+        z = logits(spread(free))
+        slope = gather(weights * (special.expit(z) - labels)) * scale @ smoothing.T
+        return weights @ (np.logaddexp(0, z) - labels * z) + free @ free / 2, slope.ravel() + free
+
+    options = {"maxiter": 100, "ftol": 1e-5}
+    table = spread(
+        optimize.minimize(loss, np.zeros(scale.size), jac=True, method="L-BFGS-B", options=options).x
+    )
+    p = special.expit(logits(table))
+    variance = 1 / (1 / variance + gather(weights * p * (1 - p)))
+    for move, found, unsure in zip(names, table * share, variance, strict=True):
+        fit.weights[move], fit.variances[move] = array("f", found), array("f", unsure)
+
+
+def _smoothing(cells: Cells) -> sparse.csr_matrix:
+    """The square root of the prior's correlation between cells."""
+    root = np.eye(cells.size)
+    for first, edges in cells.ranges.values():
+        ranks = np.linspace(0, 1, len(edges) + 1)
+        block = slice(first, first + len(ranks))
+        root[block, block] = np.linalg.cholesky(np.exp(-abs(ranks[:, None] - ranks) / _SMOOTH)).T
+    return sparse.csr_matrix(root)
+
+
+def _boost(cells: Cells, rows: sparse.csr_matrix, labels: Floats, weights: Floats, share: float) -> Forest:
+    import lightgbm
+
+    settings = {
+        "objective": "cross_entropy",
+        "learning_rate": 0.06 if len(labels) < 10_000 else 0.08,
+        "num_leaves": int(np.interp(len(labels), [1000, 5000, 30_000], [6, 12, 24])),
+        "min_data_in_leaf": 15,
+        "lambda_l2": 10,
+        "feature_fraction": 0.5,
+        "use_missing": False,
+        "force_row_wise": True,
+        "deterministic": True,
+        "num_threads": 1,
+        "verbose": -1,
+    }
+    booster = lightgbm.train(settings, lightgbm.Dataset(rows @ as_inputs(cells), labels, weight=weights), 100)
+    return Forest.compile(booster.dump_model()["tree_info"], cells.inputs(), share)
