@@ -1,4 +1,7 @@
-"""One small invented run, written in each format: a read, a red test behind a pipe, a failed command."""
+"""One small invented run, written in each format: a read, a red test behind a pipe, a failed command.
+
+Each writer takes (command, output, exit code) for each call, and a name for the formats that hold one.
+"""
 
 import json
 
@@ -24,23 +27,23 @@ def result(id, output, exit=0):
     return {"type": "tool_result", "tool_use_id": id, "content": content, "is_error": bool(exit)}
 
 
-def claude_code(calls):
+def claude_code(calls, name="s1"):
     records = [claude("user", "Fix add.")]
     for i, (command, output, exit) in enumerate(calls):
         records += [
             claude("assistant", [use(f"c{i}", command)]),
             claude("user", [result(f"c{i}", output, exit)]),
         ]
-    return lines(records)
+    return lines(record | {"sessionId": name} for record in records)
 
 
-def anthropic(calls):
+def anthropic(calls, name="s1"):
     messages = [json.loads(line)["message"] for line in claude_code(calls).splitlines()]
     return json.dumps({"model": "claude", "messages": messages}, indent=1)
 
 
-def codex(calls):
-    records = [("session_meta", {"id": "s2"}), ("event_msg", {"type": "user_message", "message": "Fix add."})]
+def codex(calls, name="s1"):
+    records = [("session_meta", {"id": name}), ("event_msg", {"type": "user_message", "message": "Fix add."})]
     for i, (command, output, exit) in enumerate(calls):
         arguments = json.dumps({"command": ["bash", "-lc", command]})
         said = f"Exit code: {exit}\nWall time: 0.{i} seconds\nOutput:\n{output}"
@@ -62,14 +65,14 @@ def answers(id, output):
     return {"role": "tool", "tool_call_id": id, "content": output}
 
 
-def openai(calls):
+def openai(calls, name="s1"):
     messages = [{"role": "user", "content": "Fix add."}]
     for i, (command, output, _) in enumerate(calls):
         messages += [asks((f"c{i}", command)), answers(f"c{i}", output)]
     return json.dumps(messages, indent=1)
 
 
-def mini_swe_agent(calls):
+def mini_swe_agent(calls, name="s1"):
     messages = [{"role": "user", "content": "Fix add."}]
     for command, output, exit in calls:
         messages += [
@@ -80,7 +83,7 @@ def mini_swe_agent(calls):
     return json.dumps({**about, "messages": messages}, indent=1)
 
 
-def mini_swe_agent_2(calls):
+def mini_swe_agent_2(calls, name="s1"):
     messages = []
     for i, (command, output, exit) in enumerate(calls):
         messages += [
@@ -90,12 +93,12 @@ def mini_swe_agent_2(calls):
     return json.dumps({"trajectory_format": "mini-swe-agent-1.1", "messages": messages}, indent=1)
 
 
-def swe_agent(calls):
+def swe_agent(calls, name="s1"):
     steps = [{"action": f"{command}\n", "observation": output} for command, output, _ in calls]
     return json.dumps({"trajectory": steps, "history": [], "info": {"exit_status": "submitted"}}, indent=1)
 
 
-def atif(calls):
+def atif(calls, name="s1"):
     steps = [
         {
             "source": "agent",
@@ -106,12 +109,11 @@ def atif(calls):
         }
         for i, (command, output, _) in enumerate(calls)
     ]
-    return json.dumps({"schema_version": "ATIF-v1.6", "session_id": "s3", "steps": steps}, indent=1)
+    return json.dumps({"schema_version": "ATIF-v1.6", "session_id": name, "steps": steps}, indent=1)
 
 
 def span(id, parent, attributes, failed=False):
     return {
-        "traceId": "ab12",
         "spanId": str(id),
         "parentSpanId": str(parent),
         "name": "a span",
@@ -126,13 +128,14 @@ def tool_span(id, parent, command, output, exit=0):
     return span(id, parent, {"operation.name": "execute_tool", "tool.name": "bash", **content}, bool(exit))
 
 
-def otlp(*batches):
+def otlp(*batches, trace="ab12"):
+    batches = [[span | {"traceId": trace} for span in spans] for spans in batches]
     return lines({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]} for spans in batches)
 
 
-def otel(calls):
+def otel(calls, name="s1"):
     tools = [[tool_span(i, 1, *call)] for i, call in enumerate(calls, 8)]
-    return otlp(*tools, [span(1, "", {"operation.name": "invoke_agent"})])
+    return otlp(*tools, [span(1, "", {"operation.name": "invoke_agent"})], trace=name)
 
 
 WRITERS = {

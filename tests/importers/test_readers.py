@@ -168,3 +168,32 @@ def test_the_console_exporters_documents_follow_one_another(read):
     ]
     [run] = read("\n".join(json.dumps(span, indent=4) for span in spans))
     assert (run["task"], column(run, "outcome")) == ("ab", ["", "broken"])
+
+
+def test_jaegers_export(read):
+    tags = {
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.name": "weather",
+        "otel.status_code": "ERROR",
+    }
+    span = {"traceID": "ab", "spanID": "1", "operationName": "x", "startTime": 5}
+    spans = [span | {"tags": [{"key": key, "value": value} for key, value in tags.items()]}]
+    [run] = read({"data": [{"traceID": "ab", "spans": spans}]})
+    assert (run["task"], column(run, "move"), column(run, "outcome")) == ("ab", ["weather"], ["broken"])
+
+
+def test_claude_codes_printed_stream(read):
+    def event(kind, block, parent=None):
+        return {
+            "type": kind,
+            "session_id": "s",
+            "parent_tool_use_id": parent,
+            "message": {"content": [block]},
+        }
+
+    events = [{"type": "system", "subtype": "init", "session_id": "s"}, event("assistant", use("a", "ls"))]
+    events += [event("assistant", use("b", "ls"), "a"), event("user", result("a", "x")), {"type": "result"}]
+    assert {run["task"]: column(run, "output") for run in read(lines(events))} == {
+        "s/1": ["x"],
+        "s/a/1": [""],
+    }

@@ -71,7 +71,7 @@ def read_call(tool: str, arguments: object = None) -> Call:
 def _shell_call(arguments: object) -> Call | None:
     from tablua.facts.shell import KINDS, read_command
 
-    given = arguments if isinstance(arguments, Mapping) else {"command": arguments}
+    given: Mapping[str, Any] = arguments if isinstance(arguments, Mapping) else {"command": arguments}
     key = next((key for key in _COMMAND_KEYS if isinstance(given.get(key), str | list)), None)
     if key is None:
         return None

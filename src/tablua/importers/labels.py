@@ -9,11 +9,10 @@ from pathlib import Path
 
 from tablua.errors import InputError, brief
 
-_RESULTS: dict[str, bool | None] = {
-    **dict.fromkeys("true 1 1.0 yes y pass passed success succeeded ok works resolved".split(), True),  # noqa: SIM905
-    **dict.fromkeys("false 0 0.0 no n fail failed failure unresolved".split(), False),  # noqa: SIM905
-    **dict.fromkeys(("", "unknown", "?", "n/a", "null"), None),
-}
+_WORKED = ("true", "1", "1.0", "yes", "y", "pass", "passed", "success", "ok", "works", "resolved")
+_FAILED = ("false", "0", "0.0", "no", "n", "fail", "failed", "failure", "unresolved")
+_UNKNOWN = ("", "unknown", "?", "n/a", "null")
+_RESULTS = dict.fromkeys(_WORKED, True) | dict.fromkeys(_FAILED, False) | dict.fromkeys(_UNKNOWN)
 _RUN_COLUMNS = ("run", "task", "run_id", "session", "session_id", "file", "instance_id", "name", "id")
 _RESULT_COLUMNS = ("result", "works", "success", "resolved", "passed", "label", "reward", "outcome", "status")
 _PADDING = " \t\u00a0\"'\u2018\u2019\u201c\u201d"
@@ -62,10 +61,11 @@ def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
         raise InputError(f"{path} is not a CSV file ({error}); look for an unclosed quote") from error
     rows = max(tables, key=lambda table: sum(len(cells) > 1 for _, cells in table))
     start, run, result = _header(rows)
+    header = rows[start - 1][1] if start else None
     for line, cells in rows[start:]:
         if len(cells) <= max(run, result):
             raise InputError(f"{path}, line {line}: {brief(cells[0])} has no result; write it as run,result")
-        if [cells[run], cells[result]] != [rows[start - 1][1][i] for i in (run, result) if start]:
+        if cells != header:  # which comes again where files were joined
             yield line, cells[run], cells[result]
 
 
@@ -79,8 +79,10 @@ def _header(rows: list[tuple[int, list[str]]]) -> tuple[int, int, int]:
     """Where the labels start, and the columns of the run and the result. With no header, the first two."""
     for number, (_, cells) in enumerate(rows[:10], 1):
         names = [cell.lower().replace(" ", "_") for cell in cells]
-        run = next((names.index(name) for name in _RUN_COLUMNS if name in names), None)
-        result = next((names.index(name) for name in _RESULT_COLUMNS if name in names), None)
-        if run is not None and result is not None:
-            return number, run, result
+        runs = [names.index(name) for name in _RUN_COLUMNS if name in names]
+        results = [names.index(name) for name in _RESULT_COLUMNS if name in names]
+        if runs and results:
+            return number, runs[0], results[0]
+        if results == [1] and names[1] not in _RESULTS:  # "ticket,result", but not "ticket-1,resolved"
+            return number, 0, 1
     return 0, 0, 1

@@ -70,11 +70,11 @@ class Log:
                 else:
                     self.pass_over("a value that is not a JSON object")
 
-    def pass_over(self, reason: str) -> None:
+    def pass_over(self, reason: str, line: int | None = None) -> None:
         if reason not in self.passed_over and len(self.passed_over) >= MAX_REASONS:
             reason = "more entries that could not be used"
-        line, times = self.passed_over.get(reason, (self.line, 0))
-        self.passed_over[reason] = line, times + 1
+        first, times = self.passed_over.get(reason, (line or self.line, 0))
+        self.passed_over[reason] = first, times + 1
 
     def unknown(self, kind: object) -> None:
         self.pass_over(f"a record of unknown type {brief(kind)}")
@@ -160,4 +160,4 @@ class Session:
         turn, self.turn = self.turn, Transcript(self.turn.log)
         if turn.steps:
             self._turns += 1
-            yield turn.found(f"{self.name}/{self._turns}", self.id, agent=self.agent)
+            yield turn.found(f"{self.name}/{self._turns}", self.id, problem=self.id, agent=self.agent)

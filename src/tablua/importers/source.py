@@ -58,7 +58,13 @@ def _entries(file: IO[bytes]) -> Iterator[Entry]:
         start = b"\n" * (first - 1) + opening + b"\n" * (second - first - 1) + following
         yield from _documents(start + file.read(MAX_BYTES + 1))
     else:
-        yield from (_entry(number, line) for number, line in chain(head, lines))
+        for number, line in chain(head, lines):
+            entry = _entry(number, line)
+            # Several values on one line: files joined with `cat`, or lines that end in a bare CR.
+            if entry.fault.startswith("not JSON (Extra data"):
+                yield from (part._replace(line=number) for part in _documents(line))
+            else:
+                yield entry
 
 
 def _lines(file: IO[bytes]) -> Iterator[tuple[int, bytes]]:

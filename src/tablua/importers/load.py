@@ -1,0 +1,175 @@
+"""Files and folders into a record: what is sound goes in, and the rest is reported."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tablua.record
+from tablua.errors import ConflictError, InputError
+from tablua.harness.transfer import import_run
+from tablua.importers.formats import OWN, Format, named_format, open_log
+from tablua.importers.labels import Labels
+from tablua.importers.log import Found, Json, Log, text
+from tablua.importers.source import LOG_SUFFIXES, unpacked
+from tablua.record import Record, checks
+from tablua.record.rows import Moves
+from tablua.record.text import as_text, digest
+
+PathLike = str | os.PathLike[str]
+Watch = Callable[[Iterable[Any], str, int | None], Iterable[Any]]  # items, a label, how many if known
+
+
+class PassedOver(NamedTuple):
+    line: int | None  # the first where it happened; None for the file as a whole
+    reason: str
+    times: int = 1
+
+
+@dataclass
+class FileReport:
+    path: str
+    format: str | None = None  # None if it was not read as a log
+    runs: int = 0  # that were added, or that grew
+    steps: int = 0  # that were added
+    known: int = 0  # runs that the record already held whole
+    labelled: int = 0
+    failed: bool = False
+    passed_over: list[PassedOver] = field(default_factory=list)
+
+
+class Imported(NamedTuple):
+    runs: int
+    steps: int
+    known: int
+    labelled: int
+    files: list[FileReport]
+    unused_labels: dict[str, int]  # each with its line
+
+    @property
+    def failed(self) -> bool:
+        return any(file.failed for file in self.files)
+
+
+def _unwatched(items: Iterable[Any], label: str, total: int | None) -> Iterable[Any]:
+    return items
+
+
+def import_logs(
+    db: PathLike | Record,
+    paths: Iterable[PathLike],
+    *,
+    format: str | None = None,
+    labels: PathLike | None = None,
+    changes: Iterable[str] = (),
+    watch: Watch = _unwatched,
+) -> Imported:
+    """Imports each file, and every log in each folder. A bad file or run is reported and stops no other."""
+    chosen = named_format(format) if format else None
+    results = Labels(Path(labels)) if labels else None
+    files = [found for path in paths for found in _files(Path(path))]
+    with ExitStack() as stack:
+        importer = _Importer(db, stack, set(checks.names("changes", changes)), chosen, results)
+        if len(files) == 1:
+            reports = [importer.read(*files[0], watch)]
+        else:
+            reports = [importer.read(*file) for file in watch(files, "Importing files", len(files))]
+        if any(report.format for report in reports):
+            importer.open()  # logs with no calls still make a record for the next command
+    sums = [sum(getattr(report, name) for report in reports) for name in Imported._fields[:4]]
+    return Imported._make([*sums, reports, results.unused() if results else {}])
+
+
+def _files(path: Path) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether the user named it."""
+    if not path.is_dir():
+        yield path, True
+        return
+    unlisted: list[OSError] = []
+    for folder, folders, names in os.walk(path, onerror=unlisted.append):
+        folders[:] = sorted(set(folders) - {".git", ".venv", "node_modules"})
+        yield from ((Path(folder, name), False) for name in sorted(names))
+    yield from ((Path(error.filename), Path(error.filename) == path) for error in unlisted)
+
+
+@dataclass
+class _Importer:
+    db: PathLike | Record
+    stack: ExitStack
+    changes: set[str]
+    format: Format | None
+    labels: Labels | None
+    _record: Record | None = None
+
+    def open(self) -> Record:
+        """The record, opened only once there is a log, so that a mistyped path leaves no file behind."""
+        if self._record is None:
+            db = self.db
+            record = db if isinstance(db, Record) else self.stack.enter_context(tablua.record.open(db))
+            if self.changes:
+                remembered = record.moves.changes if record.moves.changes != Moves().changes else ()
+                record.declare(changes=self.changes.union(remembered))
+            self._record = record
+        return self._record
+
+    def read(self, path: Path, named: bool, watch: Watch = _unwatched) -> FileReport:
+        report, log = FileReport(str(path)), Log("", [])
+        try:
+            if not named:
+                _require_log_name(path)
+            format, log = open_log(path, self.format)
+            report.format = format.name
+            for found in watch(format.read(log), "Importing runs", None):
+                try:
+                    self._take(found, (str(path), path.name, unpacked(path).stem, log.name), report)
+                except (InputError, ConflictError) as error:
+                    log.pass_over(str(error), found.line)
+                    report.failed = True
+        except (InputError, RecursionError) as error:
+            reason = str(error) if isinstance(error, InputError) else "nested too deeply to read"
+            report.passed_over.append(PassedOver(None, reason))
+            report.failed |= named
+        lines = sorted(PassedOver(line, reason, times) for reason, (line, times) in log.passed_over.items())
+        report.passed_over[:0] = lines
+        # A log may hold what we have no use for, but in our own form each line passed over is a run lost.
+        report.failed |= report.format == OWN.name and bool(report.passed_over)
+        return report
+
+    def _take(self, found: Found, file_names: tuple[str, ...], report: FileReport) -> None:
+        run, own = found.run, report.format == OWN.name
+        if not own and not run["steps"]:
+            return
+        for task in [run.get("task")] if own else _names(run):
+            works = self.labels.result((text(task), found.session, *file_names)) if self.labels else None
+            labelled = {} if works is None else {"works": works}
+            try:
+                added = import_run(self.open(), {**run, "task": task, **labelled})
+            except ConflictError:
+                if own:
+                    raise
+            else:
+                report.steps += added
+                report.runs += bool(added)
+                report.known += not added
+                report.labelled += bool(labelled)
+                return
+
+
+def _require_log_name(path: Path) -> None:
+    # Only a regular file: reading a pipe that happens to lie in the folder could wait for ever.
+    if not path.is_dir() and not (unpacked(path).suffix.lower() in LOG_SUFFIXES and path.is_file()):
+        raise InputError(f"not a log by its name ({', '.join(LOG_SUFFIXES)}); name it to have it read")
+
+
+def _names(run: Json) -> Iterator[str]:
+    """Names to try for a run from a log, since two logs can give one name to different runs."""
+    yield run["task"]
+    first = run["steps"][0]
+    other = f"{run['task']}~{digest(as_text([run.get('agent'), first['cmd']])) % 16**6:06x}"
+    yield other
+    yield from (f"{other}-{number}" for number in count(2))
