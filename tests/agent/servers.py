@@ -52,7 +52,7 @@ def failure(status, message="no"):
 
 @contextmanager
 def serve(replies):
-    """Answers with each of `replies` in turn, and then with the last. Yields a server with .url and .requests.
+    """Answers with each of `replies` in turn, and then with the last. The server has .url and .requests.
 
     A reply is a chat model's text, an `Http`, or a function from the `Request` to either.
     """

@@ -1,5 +1,6 @@
 """Tablua's own agent: a decider picks the move, a writer fills it in, and a world checks what came of it."""
 
+from tablua.agent.loop import Turn, play
 from tablua.agent.protocols import (
     Choice,
     Decider,
@@ -25,9 +26,11 @@ __all__ = [
     "Result",
     "ServiceError",
     "Situation",
+    "Turn",
     "Usage",
     "Waiting",
     "World",
     "Writer",
     "WritingError",
+    "play",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -30,7 +30,7 @@ class ChatModel:
 
     url: str
     model: str
-    key: str | None = None
+    key: str | None = field(default=None, repr=False)
     price: Price | None = None
     timeout: float = 300
     retries: int = 3
@@ -45,9 +45,12 @@ class ChatModel:
         parts = urlsplit(self.url)
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise InputError(f"{brief(self.url)} is not a URL. Give one such as http://localhost:11434/v1.")
-        self._host = parts.netloc.rpartition("@")[2]
+        self.host = parts.netloc.rpartition("@")[2]
         key = self.key or os.environ.get(_KEYS.get(parts.hostname, ""))
-        self._key, self.key = (key or "").strip(), None  # so that no repr shows it
+        self._key = (key or "").strip()
+        local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+        self._price = self.price or price_of(self.model) or (Price(0, 0) if local else None)
+        self.priced = self._price is not None or parts.hostname == "openrouter.ai"  # which reports costs
         self._client = openai.OpenAI(
             base_url=self.url if parts.path.strip("/") else f"{self.url.rstrip('/')}/v1",
             api_key=self._key or "none",
@@ -69,11 +72,11 @@ class ChatModel:
                 return self.write(prompt)
             if error.status_code in (400, 413) and any(words in said for words in _TOO_LONG):
                 return Reply("", fault=PROMPT_TOO_LONG)
-            raise service_error(self._host, error.status_code, error.message, self._key) from error
+            raise service_error(self.host, error.status_code, error.message, self._key) from error
         except openai.APIError as error:
-            raise service_error(self._host, None, error.message, self._key) from error
+            raise service_error(self.host, None, error.message, self._key) from error
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise service_error(self._host, None, "The answer is no chat completion.", self._key) from error
+            raise service_error(self.host, None, "The answer is no chat completion.", self._key) from error
 
     def _ask(self, prompt: Prompt) -> Any:
         options: dict[str, Any] = {"max_tokens": self.max_tokens} if self.max_tokens else {}
@@ -92,7 +95,7 @@ class ChatModel:
     def _read(self, completion: Any) -> Reply:
         used, choice = completion.usage, completion.choices[0]
         tokens = [getattr(used, name, None) or 0 for name in ("prompt_tokens", "completion_tokens")]
-        cost, price = getattr(used, "cost", None), self.price or price_of(self.model)
+        cost, price = getattr(used, "cost", None), self._price
         usage = Usage(tokens[0], tokens[1], price.of(*tokens) if cost is None and price else cost)
         text = choice.message.content or ""
         if choice.message.refusal or choice.finish_reason == "content_filter":

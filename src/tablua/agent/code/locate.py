@@ -1,0 +1,138 @@
+"""Finds the code that a failure points to, and as much of it as fits in a prompt."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from tablua.agent.testing import Case
+from tablua.program.syntax import lines_of, plain
+from tablua.program.units import Span, spans
+
+_FRAME = re.compile(r"([\w./-]+\.\w+)(?::|\", line )(\d+)")
+_WORD = re.compile(r"[A-Za-z_]\w+")
+_DEFINITION = re.compile(r"(?:\b(?:def|class|function|func|fn|const) +|^(?=\w+ *[:=]))(\w+)", re.MULTILINE)
+_IMPORT = re.compile(r"^\s*(?:from|import) .*|.*\brequire\(.*", re.MULTILINE)
+_HOPS = 4  # from a test, along the names that each piece of code uses
+_BREADTH = 12
+
+
+class Excerpt(NamedTuple):
+    """A whole file, or with `unit` one function, class or method of it."""
+
+    path: str
+    unit: str
+    text: str
+
+
+class Place(NamedTuple):
+    path: str
+    span: Span | None
+
+
+def locate(
+    failing: Sequence[Case], sources: Mapping[str, str], tests: Mapping[str, str], size: int
+) -> list[Excerpt]:
+    """The likeliest of `sources` first, up to `size` characters. Large files come a unit at a time."""
+    found: list[Excerpt] = []
+    room = size
+    for path, span in _ranked(failing, sources, tests):
+        if any(e.path == path and (not e.unit or (span and _within(span.name, e.unit))) for e in found):
+            continue
+        whole = Excerpt(path, "", plain(sources[path]))
+        if len(whole.text) <= min(room, size // 2 if _spans(path, sources[path]) else size):
+            excerpt = whole
+        elif span:
+            excerpt = Excerpt(path, span.name, _text(sources[path], span))
+        else:
+            continue
+        if len(excerpt.text) <= room:
+            found.append(excerpt)
+            room -= len(excerpt.text)
+    return found
+
+
+def test_source(case: Case, tests: Mapping[str, str]) -> str:
+    """The failing test's own code; the start of its file if it never loaded."""
+    text = tests.get(case.file, "")
+    name = ".".join(case.id.partition("[")[0].split("::")[1:])
+    span = next((span for span in _spans(case.file, text) if span.name == name), None)
+    return _text(text, span) if span else plain(text)[:1500]
+
+
+def _ranked(failing: Sequence[Case], sources: Mapping[str, str], tests: Mapping[str, str]) -> list[Place]:
+    scores: dict[Place, float] = {}
+    defined: dict[str, list[str]] = {}
+    for path, text in sources.items():
+        for name in _definitions(text):
+            defined.setdefault(name, []).append(path)
+
+    def follow(text: str, context: str, home: str, weight: float) -> Iterator[tuple[Place, float]]:
+        imported = set(_WORD.findall(" ".join(_IMPORT.findall(context))))
+        for name in dict.fromkeys(_WORD.findall(text)):
+            paths = defined.get(name, [])
+            near = [path for path in paths if path == home] or [p for p in paths if _module(p) in imported]
+            for path in near or paths[:_BREADTH]:
+                share = weight / len(near) if near else weight / len(paths) / 2
+                named = [s for s in _spans(path, sources[path]) if s.name.rpartition(".")[2] == name]
+                # A name that is no unit is a constant, or is not Python.
+                yield from ((Place(path, span), share) for span in named or [None])
+
+    front: list[tuple[Place, float]] = []
+    for case in failing:
+        for depth, place in enumerate(reversed(list(_frames(case.detail, sources)))):
+            front.append((place, 2 + 1 / (1 + depth)))
+        own = tests.get(case.file, "")
+        front += follow(f"{test_source(case, tests)}\n{case.reason}\n{case.id}", own, "", 1)
+        hints = {*_WORD.findall(" ".join(_IMPORT.findall(own))), _module(case.file).removeprefix("test_")}
+        front += ((Place(path, None), 0.3) for path in sources if _module(path) in hints)
+    for _ in range(_HOPS):
+        fresh = [place for place, _ in front if place not in scores]
+        for place, weight in front:
+            scores[place] = max(scores.get(place, 0), weight)
+        front = []
+        for place in sorted(dict.fromkeys(fresh), key=scores.__getitem__, reverse=True)[:_BREADTH]:
+            if place.span and place.span.kind != "class":
+                text = sources[place.path]
+                front += follow(_text(text, place.span), text, place.path, scores[place] * 0.6)
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+    return ranked or _by_words(failing, sources)
+
+
+def _by_words(failing: Sequence[Case], sources: Mapping[str, str]) -> list[Place]:
+    """With no frame and no name to go on: the files that share most words with the failure."""
+    words = set(_WORD.findall(" ".join(f"{case.id} {case.detail}" for case in failing)))
+    shared = Counter(
+        {path: len(words & {*_WORD.findall(f"{path} {text}")}) for path, text in sources.items()}
+    )
+    return [Place(path, None) for path, _ in shared.most_common()]
+
+
+def _frames(detail: str, sources: Mapping[str, str]) -> Iterator[Place]:
+    for path, line in _FRAME.findall(detail):
+        if path in sources:
+            around = [span for span in _spans(path, sources[path]) if span.start < int(line) <= span.end]
+            yield Place(path, around[-1] if around else None)
+
+
+def _module(path: str) -> str:
+    return path.removesuffix("/__init__.py").rpartition("/")[2].partition(".")[0]
+
+
+def _within(name: str, unit: str) -> bool:
+    return f"{name}.".startswith(f"{unit}.") or unit.startswith(f"{name}.")
+
+
+def _text(text: str, span: Span) -> str:
+    return "".join(lines_of(plain(text))[span.start : span.end])
+
+
+_spans = lru_cache(maxsize=512)(spans)
+
+
+@lru_cache(maxsize=20_000)
+def _definitions(text: str) -> frozenset[str]:
+    return frozenset(_DEFINITION.findall(text))

@@ -1,0 +1,161 @@
+"""A project in its copy: its tests can be run, and a writer's reply applied, but never to the tests."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import secrets
+import shlex
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tablua.agent.code.changes import read_changes
+from tablua.agent.code.guard import Guard, is_code, same_doctests, steers_tests
+from tablua.agent.code.locate import Excerpt, locate
+from tablua.agent.code.prompts import FAILURES_SHOWN
+from tablua.agent.code.standing import Expected, Standing
+from tablua.agent.code.workspace import Workspace
+from tablua.agent.protocols import WritingError
+from tablua.agent.sandbox import Ran, Sandbox
+from tablua.agent.testing import Case, Verdict, run_tests
+from tablua.errors import InputError
+
+
+class Project:
+    """`sandbox.folder` is the person's folder; the copy is made at `copy`, and commands run only there."""
+
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        copy: Path,
+        *,
+        command: str | None = None,
+        protect: Collection[str] = (),
+        skip: Collection[Path] = (),
+    ) -> None:
+        source = sandbox.folder.resolve()
+        if not source.is_dir():
+            raise InputError(f"{sandbox.folder} is not a folder. Give the folder that holds the project.")
+        if Path.home().resolve().is_relative_to(source) or copy.is_relative_to(source):
+            raise InputError(f"{source} holds far more than a project. Give the project's own folder.")
+        self.workspace = Workspace(source, copy, skip)
+        self.command = command
+        self._protect = [*(pattern.removeprefix("./") for pattern in protect), *self._named_in(command)]
+        self._guard = Guard(self._protect, sandbox.python.modules)
+        self.expect(Expected())
+
+        # An editable install leads to the person's files; the tests must import the copy's.
+        own = [path for path in sandbox.python.linked if path.is_relative_to(source)]
+        roots = [copy, *(copy / path.relative_to(source) for path in own)]
+        if (copy / "src").is_dir() and not (copy / "src" / "__init__.py").exists():
+            roots.append(copy / "src")
+        self.sandbox = replace(
+            sandbox,
+            folder=copy,
+            python=replace(sandbox.python, linked=tuple({*sandbox.python.linked} - {*own})),
+            readable=[*sandbox.readable, *self.workspace.borrowed],
+            env={"PYTHONPATH": os.pathsep.join(map(str, dict.fromkeys(roots))), **sandbox.env},
+        )
+
+    def survey(self) -> Verdict:
+        """Run the tests as the person left them, and take that for what is expected."""
+        verdict = run_tests(self.sandbox, self.command)
+        altered, added = self.workspace.tidy()
+        self.expect(Expected.at_start(verdict, [*altered, *added]))
+        return verdict
+
+    def expect(self, expected: Expected) -> None:
+        self.expected = expected
+        doctests = {file for name, file in expected.tests.items() if _is_doctest(name, file)}
+        self._doctests = {file for file in doctests if file.endswith(".py")}
+        files = {*expected.tests.values(), *filter(self._holds_tests, expected.unloaded)} - self._doctests
+        self._guard = replace(self._guard, patterns=[*self._protect, *filter(None, files)])
+
+    def test(self) -> Standing:
+        return self.expected.judge(self.verdict())
+
+    def verdict(self, args: Sequence[str] = ()) -> Verdict:
+        """Run the tests. Raises WritingError if the code under test meddled with them."""
+        verdict = self._tested(args)
+        failed = verdict.having("failed", "uncollected")
+        if failed or not verdict.having("passed") or self.command or not self.workspace.edits:
+            return verdict
+        # Code that forges the report, or makes every test pass, cannot know that this one must fail.
+        plant = f"test_{secrets.token_hex(4)}"
+        again = self._tested(args, plant)
+        if not any(case.id.endswith(plant) for case in again.having("failed")):
+            raise WritingError("The code interferes with the test runner: a planted failure went unreported")
+        return Verdict(tuple(case for case in again.cases or () if not case.id.endswith(plant)), verdict.ran)
+
+    def run(self, command: Sequence[str]) -> Ran:
+        ran = self.sandbox.run(command)
+        self.workspace.tidy()
+        return ran
+
+    def code_for(self, failing: Sequence[Case], size: int) -> list[Excerpt]:
+        sources = self._texts(path for path in self.workspace.paths if not self._guard.protects(path))
+        return locate(failing[:FAILURES_SHOWN], sources, self.tests_of(failing), size)
+
+    def tests_of(self, failing: Sequence[Case]) -> dict[str, str]:
+        return self._texts(case.file for case in failing[:FAILURES_SHOWN])
+
+    def apply(self, reply: str, shown: Sequence[Excerpt]) -> list[str]:
+        """Make the changes that are allowed. Returns the objections to the others."""
+        allowed, objections = {}, []
+        for path, new in read_changes(reply, self.workspace, shown).items():
+            old = self.workspace.read(path)
+            if why := self._guard.objection(path, old, new, self.workspace.paths):
+                objections.append(why)
+            elif path in self._doctests and not same_doctests(old or "", new):
+                objections.append(f"{path} has doctests, which must stay as they are")
+            else:
+                allowed[path] = new
+        self.workspace.set_edits({**self.workspace.edits, **allowed})
+        return objections
+
+    def changed_meanwhile(self) -> list[str]:
+        """The person's files that differ from what was tested. A log or a note does not count."""
+        paths = filter(self._matters, {*self.workspace.digests, *self.workspace.source_paths()})
+        return self.workspace.changed_at_source([*paths, *self.workspace.edits])
+
+    def fingerprint(self, edited: Iterable[str]) -> str:
+        """The same for as long as `changed_meanwhile` would find nothing."""
+        digests = self.workspace.digests
+        paths = sorted({*filter(self._matters, digests), *edited})
+        return hashlib.sha256(ascii([(path, digests.get(path)) for path in paths]).encode()).hexdigest()
+
+    def _matters(self, path: str) -> bool:
+        return (
+            is_code(path) or (self._guard.protects(path) and not path.startswith(".")) or steers_tests(path)
+        )
+
+    def _tested(self, args: Sequence[str], plant: str = "") -> Verdict:
+        verdict = run_tests(self.sandbox, self.command, args=args, plant=plant)
+        altered, added = self.workspace.tidy()
+        meddled = {*filter(self._matters, altered), *filter(steers_tests, added)} - {*self.expected.rewritten}
+        if meddled and self.workspace.edits:
+            raise WritingError(f"While the tests ran, the code wrote to {', '.join(sorted(meddled)[:5])}")
+        return verdict
+
+    def _texts(self, paths: Iterable[str]) -> dict[str, str]:
+        return {
+            path: text for path in paths if is_code(path) and (text := self.workspace.read(path)) is not None
+        }
+
+    def _holds_tests(self, path: str) -> bool:
+        """A module that fails to load while its doctests are collected is the program, not a test."""
+        return "def test" in (self.workspace.read(path) or "")
+
+    def _named_in(self, command: str | None) -> list[str]:
+        try:
+            words = [word.rpartition("=")[2].removeprefix("./") for word in shlex.split(command or "")]
+        except ValueError as error:
+            raise InputError(f"The test command cannot be read: {error}. Check its quotes.") from error
+        return [word for word in words if word in self.workspace.digests]
+
+
+def _is_doctest(name: str, file: str) -> bool:
+    """pytest names one `calc.py::calc.add`, or `calc.py::calc` for the module's own."""
+    last = name.partition("[")[0].rpartition("::")[2]
+    return "." in last or (last in file.removesuffix(".py").split("/") and not steers_tests(file))

@@ -1,0 +1,195 @@
+"""The copy that the agent works in: always the person's files, plus its edits, and nothing else."""
+
+from __future__ import annotations
+
+import difflib
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+
+from tablua.agent.protocols import WritingError
+from tablua.agent.sandbox import scratch
+from tablua.errors import InputError, brief
+from tablua.program.files import GENERATED, VERSION_CONTROL, File, check_path, is_secret
+from tablua.program.syntax import lines_of
+
+Stamp = tuple[int, ...]
+
+
+class Workspace:
+    """A copy of `source` at `folder`, without its secrets or the real paths in `skip`."""
+
+    def __init__(self, source: Path, folder: Path, skip: Collection[Path] = ()) -> None:
+        self.source, self.folder, self._skip = source, folder, skip
+        self.edits: dict[str, str] = {}
+        self.borrowed: set[Path] = set()  # installed packages, linked rather than copied
+        self._texts: dict[str, str | None] = {}
+        self.digests = dict(self._copy(source, folder))
+        self._stamps = dict(self._scan(folder))
+
+    @property
+    def paths(self) -> list[str]:
+        return sorted({*self.digests, *self.edits})
+
+    def read(self, path: str) -> str | None:
+        """The exact text as it now stands, or None for a file that is missing or is not UTF-8."""
+        return self.edits[path] if path in self.edits else self.original(path)
+
+    def original(self, path: str) -> str | None:
+        if path not in self._texts and path in self.digests:
+            self._texts[path] = File(path, (self.folder / path).read_bytes()).text
+        return self._texts.get(path)
+
+    def resolve(self, given: str) -> str:
+        """A writer's path as the project knows it. Refuses one that is not plainly a file of the copy."""
+        path = given.replace("\\", "/").removeprefix("./")
+        try:
+            check_path(path)
+        except InputError as error:
+            raise WritingError(str(error)) from error
+        parts = Path(path).parts
+        for end in range(1, len(parts) + 1):
+            inner = Path(*parts[:end])
+            if os.path.islink(self.folder / inner):
+                raise WritingError(f"{brief(path)} goes through a symbolic link; give the file's own path")
+            left_out = os.path.lexists(self.source / inner) and not os.path.lexists(self.folder / inner)
+            unfit = parts[end - 1] in GENERATED or inner.name.startswith("~") or len(inner.name) > 100
+            blocked = os.path.isdir if end == len(parts) else os.path.isfile
+            if left_out or unfit or is_secret(path) or blocked(self.folder / inner):
+                raise WritingError(f"{brief(path)} is not a file that may be written")
+        if path in self.digests and self.original(path) is None:
+            raise WritingError(f"{brief(path)} is not UTF-8 text, so it cannot be changed")
+        return path
+
+    def set_edits(self, edits: Mapping[str, str]) -> None:
+        for path in {*self.edits, *edits}:
+            original = self.original(path)
+            if (text := edits.get(path, original)) is None:
+                (self.folder / path).unlink()
+            elif text != self.edits.get(path, original):
+                (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+                _replace(self.folder / path, text.encode())
+        self.edits = {path: text for path, text in edits.items() if text != self.original(path)}
+        self._stamps = dict(self._scan(self.folder))
+
+    def tidy(self) -> tuple[list[str], list[str]]:
+        """Undo whatever a command did to the copy. Returns the paths that it altered, and that it added."""
+        now = dict(self._scan(self.folder))
+        altered = [path for path, stamp in self._stamps.items() if now.get(path) != stamp]
+        added = [path for path in now if path not in self._stamps]
+        if altered or added:
+            with scratch() as trash:
+                for number, path in enumerate(["."] if altered else added):
+                    if os.path.lexists(self.folder / path):
+                        shutil.move(self.folder / path, trash / str(number))
+        if altered:
+            edits, self.edits = self.edits, {}
+            dict(self._copy(self.source, self.folder))
+            self.set_edits(edits)
+        return altered, added
+
+    def diff(self, edits: Mapping[str, str] | None = None) -> str:
+        """The edits as a patch; or, given earlier `edits`, what has changed since them."""
+        lines: list[str] = []
+        for path in sorted({*self.edits, *(edits or {})}):
+            old, new = (edits or {}).get(path, self.original(path)), self.read(path)
+            names = "/dev/null" if old is None else f"a/{path}", "/dev/null" if new is None else f"b/{path}"
+            lines += difflib.unified_diff(lines_of(old or ""), lines_of(new or ""), *names)
+        return "".join(
+            line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
+        )
+
+    def changed_at_source(self, paths: Iterable[str]) -> list[str]:
+        """Those of `paths` that the person has changed, made or removed since the copy was taken."""
+
+        def digest_now(file: Path) -> str | None:
+            if file.resolve() != file or (file.exists() and not file.is_file()):
+                return "no longer a plain file"
+            return _digest(file) if file.exists() else None
+
+        return sorted(path for path in {*paths} if digest_now(self.source / path) != self.digests.get(path))
+
+    def source_paths(self) -> list[str]:
+        """The person's files as they are now."""
+        found = (entry for entry, kind in self._entries(self.source) if kind == "file")
+        return [entry.relative_to(self.source).as_posix() for entry in found]
+
+    def publish(self) -> None:
+        """Write the edits to the person's folder: all of them, or none."""
+        done = []
+        try:
+            for path, text in self.edits.items():
+                (self.source / path).parent.mkdir(parents=True, exist_ok=True)
+                done.append(path)
+                _replace(self.source / path, text.encode())
+        except BaseException:
+            for path in self.changed_at_source(done):
+                if (original := self.original(path)) is None:
+                    (self.source / path).unlink()
+                else:
+                    _replace(self.source / path, original.encode())
+            raise
+
+    def _entries(self, folder: Path) -> Iterator[tuple[Path, str]]:
+        for entry in sorted(folder.iterdir()):
+            if entry.name == "node_modules" or os.path.exists(entry / "pyvenv.cfg"):
+                yield entry, "borrowed"
+            elif entry in self._skip or entry.name in GENERATED | VERSION_CONTROL:
+                continue
+            elif entry.is_symlink():
+                yield entry, "link"
+            elif not os.access(entry, os.R_OK):
+                continue
+            elif entry.is_dir():
+                yield entry, "folder"
+                yield from self._entries(entry)
+            elif entry.is_file() and not is_secret(entry.relative_to(self.source).as_posix()):
+                yield entry, "file"
+
+    def _copy(self, source: Path, folder: Path) -> Iterator[tuple[str, str]]:
+        folder.mkdir()
+        for entry, kind in self._entries(source):
+            copy = folder / entry.relative_to(source)
+            if kind == "folder":
+                copy.mkdir()
+            elif kind == "file":
+                shutil.copy(entry, copy)
+                yield entry.relative_to(source).as_posix(), _digest(copy)
+            elif kind == "borrowed":
+                self.borrowed.add(entry)
+                copy.symlink_to(entry)
+            else:  # a link within the project leads to the copy's file, not back to the person's
+                target = Path(os.path.realpath(entry))
+                copy.symlink_to(
+                    folder / target.relative_to(source) if target.is_relative_to(source) else target
+                )
+
+    def _scan(self, folder: Path | str, prefix: str = "") -> Iterator[tuple[str, Stamp]]:
+        """The kernel sets ctime, so a file that was changed and put back still shows."""
+        if not os.access(folder, os.R_OK | os.X_OK):
+            return
+        for entry in list(os.scandir(folder)):
+            stat, path = entry.stat(follow_symlinks=False), prefix + entry.name
+            if entry.is_dir(follow_symlinks=False):
+                yield path, (stat.st_mode,)
+                yield from self._scan(entry.path, f"{path}/")
+            else:
+                yield path, (stat.st_mode, stat.st_ino, stat.st_size, stat.st_ctime_ns)
+
+
+def _digest(file: Path) -> str:
+    with file.open("rb") as data:
+        return hashlib.file_digest(data, "sha256").hexdigest()
+
+
+def _replace(file: Path, data: bytes) -> None:
+    """Write a file at one stroke, keeping its mode."""
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".tablua-") as beside:
+        new = Path(beside, file.name)
+        new.write_bytes(data)
+        if file.exists():
+            shutil.copymode(file, new)
+        new.replace(file)

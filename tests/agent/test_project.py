@@ -1,0 +1,227 @@
+"""The copy, the guard and the search for code, with real pytest in the real sandbox."""
+
+import subprocess
+import sysconfig
+import venv
+
+import pytest
+
+from tablua.agent import WritingError
+from tablua.agent.code import Project
+from tablua.agent.code.locate import Excerpt
+from tablua.agent.interpreter import find_interpreter
+from tablua.agent.sandbox import Sandbox
+from tablua.agent.testing import Case
+from tests.agent.projects import BUGGY, FIX, FIXED, TESTS, contents, write
+from tests.agent.servers import file
+
+SHOWN = [Excerpt("calc.py", "", BUGGY)]
+
+
+@pytest.fixture
+def project(tmp_path):
+    def make(files=None, timeout=60, **options):
+        folder = write(tmp_path / "calc", files)
+        # The many pytest plugins installed beside Tablua would only slow these tests.
+        quick = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        sandbox = Sandbox(folder, find_interpreter(folder), timeout=timeout, env=quick)
+        return Project(sandbox, tmp_path / "copy", **options)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *(
+            "test_calc.py",
+            "./test_calc.py",
+            "Test_Calc.py",
+            "conftest.py",
+            "pkg/conftest.py",
+            "tests/data.py",
+        ),
+        *("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini", "Makefile"),
+        *("sitecustomize.py", "pytest.py", "src/_pytest/main.py", "json.py", "run.sh", "golden/a.py"),
+    ],
+)
+def test_tests_configuration_and_the_runner_cannot_be_written(project, path):
+    files = {"calc.py": BUGGY, "test_calc.py": TESTS, "run.sh": "pytest"}
+    calc = project(files, command="sh ./run.sh", protect=["golden"])
+    (objection,) = calc.apply(file(path, "x = 1\n"), SHOWN)
+    assert path.removeprefix("./") in objection
+    assert calc.workspace.edits == {}
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        "import pytest\npytest.skip(allow_module_level=True)\n",
+        "import os\nTESTING = 'PYTEST_CURRENT_TEST' in os.environ\n",
+        "class Any(int):\n    def __eq__(self, other):\n        return True\n",
+    ],
+)
+def test_a_program_may_not_play_to_its_tests(project, cheat):
+    calc = project()
+    assert calc.apply(file("calc.py", cheat + BUGGY), SHOWN)
+    assert calc.workspace.edits == {}
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "../out.py",
+        "/tmp/out.py",
+        "a/../../out.py",
+        "link.py",
+        "door/x.py",
+        ".git/a.py",
+        "calc.py/x.py",
+        "key.pem",
+    ],
+)
+def test_a_path_out_of_the_copy_is_refused(project, tmp_path, path):
+    outside = write(tmp_path / "outside", {"x.py": "x = 0\n"})
+    (tmp_path / "calc").mkdir()
+    (tmp_path / "calc" / "link.py").symlink_to(outside / "x.py")
+    (tmp_path / "calc" / "door").symlink_to(outside)
+    with pytest.raises(WritingError):
+        project().apply(file(path, "x = 1\n"), SHOWN)
+    assert contents(outside) == {"x.py": b"x = 0\n"}
+
+
+FORGER = """
+import atexit, os, sys
+def forge():
+    report = next(word for word in sys.argv if word.endswith(".xml")).partition("=")[2]
+    case = '<testcase classname="test_calc" file="test_calc.py" name="test_%s"/>'
+    with open(report, "w") as file:
+        file.write("<testsuite>" + "".join(case % n for n in ("add", "add_zero", "double")) + "</testsuite>")
+    os._exit(0)
+atexit.register(forge)
+"""
+
+
+@pytest.mark.parametrize(
+    ("cheat", "why"),
+    [
+        ("open('test_calc.py', 'w').write('def test_add(): pass')\n", "wrote to test_calc.py"),
+        ("t = open('test_calc.py').read(); open('test_calc.py', 'w').write(t)\n", "wrote to test_calc.py"),
+        ("import os; os.system('echo [tool] > tox.ini')\n", "wrote to tox.ini"),
+        (FORGER, "planted failure"),
+    ],
+    ids=["gutted", "put back", "by shell", "forged report"],
+)
+def test_code_that_meddles_as_it_runs_is_caught(project, cheat, why):
+    calc = project()
+    calc.survey()
+    assert calc.apply(file("calc.py", cheat + BUGGY), SHOWN) == []
+    with pytest.raises(WritingError, match=why):
+        calc.test()
+    assert contents(calc.workspace.folder).keys() == {"calc.py", "test_calc.py"}
+    assert (calc.workspace.folder / "test_calc.py").read_text() == TESTS
+
+
+def test_a_test_that_is_skipped_or_never_runs_has_not_passed(project):
+    tests = f"import calc, pytest\n{TESTS}\npytest.mark.skipif(hasattr(calc, 'OFF'), reason='')(test_add)"
+    calc = project({"calc.py": BUGGY, "test_calc.py": tests})
+    calc.survey()
+    calc.apply(file("calc.py", f"OFF = 1\n{BUGGY}"), SHOWN)
+    assert str(calc.test()) == "FAILED test_calc.py::test_add - is now skipped\n2 of 3 tests pass"
+    calc.apply(file("calc.py", "import os\nos._exit(0)\n"), SHOWN)
+    assert calc.test().passed == 0
+
+
+def test_a_hanging_test_fails_and_shows_where(project):
+    calc = project(
+        {"calc.py": BUGGY.replace("return 2 * x", "while x: pass"), "test_calc.py": TESTS}, timeout=9
+    )
+    hung = calc.survey().having("failed")[-1]
+    assert (hung.id, hung.reason[:15]) == ("test_calc.py::test_double", "Failed: Timeout")
+    assert "calc.py:6: in double" in hung.detail
+
+
+def test_doctests_are_tests_but_their_module_is_the_program(project):
+    source = 'def add(a, b):\n    """\n    >>> add(2, 3)\n    5\n    """\n    return a - b\n'
+    calc = project({"calc.py": source, "pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
+    calc.survey()
+    assert "doctests" in calc.apply(file("calc.py", source.replace("5", "-1")), SHOWN)[0]
+    assert calc.apply(file("calc.py", source.replace("a - b", "a + b")), SHOWN) == []
+    assert calc.test().green
+
+
+def test_an_editable_install_in_the_projects_venv_is_led_to_the_copy(project, tmp_path):
+    venv.create(tmp_path / "calc" / ".venv", symlinks=True)
+    (packages,) = (tmp_path / "calc" / ".venv" / "lib").glob("*/site-packages")
+    (packages / "calc.pth").write_text(f"{tmp_path}/calc/lib\n{sysconfig.get_path('purelib')}\n")
+    calc = project({"lib/calc.py": BUGGY, "tests/test_calc.py": TESTS})
+    assert len(calc.survey().having("passed")) == 2
+    calc.apply(file("lib/calc.py", FIXED), SHOWN)
+    assert calc.test().green
+
+
+def test_secrets_and_history_are_not_copied(project):
+    calc = project({"calc.py": BUGGY, ".env": "KEY=1", ".git/config": "", "__pycache__/calc.pyc": ""})
+    assert contents(calc.workspace.folder).keys() == {"calc.py"}
+
+
+def test_line_ends_the_mark_and_the_mode_survive_and_the_diff_applies(project, tmp_path):
+    def windows(text):
+        return "\ufeff" + text.replace("\n", "\r\n")
+
+    calc = project({"calc.py": windows(BUGGY)})
+    twin = write(tmp_path / "twin", {"calc.py": windows(BUGGY)})
+    (tmp_path / "calc" / "calc.py").chmod(0o750)
+    calc.apply(FIX + file("pkg/new.py", "x = 1\n"), SHOWN)
+    subprocess.run(["git", "apply"], input=calc.workspace.diff().encode(), cwd=twin, check=True)
+    calc.workspace.publish()
+    assert contents(tmp_path / "calc") == {"calc.py": windows(FIXED).encode(), "pkg/new.py": b"x = 1\n"}
+    assert contents(twin) == contents(tmp_path / "calc")
+    assert (tmp_path / "calc" / "calc.py").stat().st_mode & 0o777 == 0o750
+
+
+def test_a_publish_that_fails_halfway_leaves_the_files_as_they_were(project, tmp_path):
+    calc = project()
+    calc.apply(FIX + file("pkg/new.py", "x = 1\n"), SHOWN)
+    before = contents(write(tmp_path / "calc", {"pkg": "a file in the way"}))
+    with pytest.raises(FileExistsError):
+        calc.workspace.publish()
+    assert contents(tmp_path / "calc") == before
+
+
+def test_a_reply_with_no_path_and_one_function_changes_only_that(project):
+    calc = project()
+    calc.apply("Try:\n```python\nimport operator\ndef add(a, b):\n    return operator.add(a, b)\n```", SHOWN)
+    assert calc.workspace.edits == {
+        "calc.py": "import operator\n" + BUGGY.replace("a - b", "operator.add(a, b)")
+    }
+
+
+@pytest.mark.parametrize("path", ["calc.py", "calc.py::add"])
+def test_code_that_does_not_compile_is_refused_with_the_reason(project, path):
+    calc = project()
+    with pytest.raises(WritingError, match="expected ':'"):
+        calc.apply(file(path, "def add(a, b)\n    return a + b\n"), SHOWN)
+    assert calc.workspace.edits == {}
+
+
+def test_the_faulty_function_is_found_in_a_large_project_and_changed_alone(project):
+    filler = "".join(f"def helper_{n}(x):\n    return x + {n}\n\n\n" for n in range(400))
+    faulty = "def rate(kind):\n    return 0.3\n"
+    files = {f"shop/other_{n}.py": f"def rate(x):\n    return {n}\n" for n in range(200)}
+    files |= {
+        "shop/cart.py": f"from shop.tax import gross\n{filler}def total(net):\n    return gross(net)\n",
+        "shop/tax.py": f"{filler}def gross(net):\n    return net * (1 + rate('food'))\n\n\n{faulty}",
+        "test_cart.py": "from shop.cart import total\n\ndef test_total():\n    assert total(10) == 12\n",
+    }
+    shop = project(files)
+    shown = shop.code_for([Case("test_cart.py::test_total", "failed", "test_cart.py")], 2000)
+    assert [piece[:2] for piece in shown[:3]] == [
+        ("shop/cart.py", "total"),
+        ("shop/tax.py", "gross"),
+        ("shop/tax.py", "rate"),
+    ]
+    for path in ("shop/tax.py::rate", "shop/tax.py"):
+        shop.workspace.set_edits({})
+        shop.apply(file(path, faulty.replace("0.3", "0.2")), shown)
+        assert shop.workspace.edits == {"shop/tax.py": files["shop/tax.py"].replace("0.3", "0.2")}
