@@ -19,8 +19,8 @@ _SECRETS = (
     *("secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml"),
 )
 _SAMPLES = (".example", ".sample", ".template", ".py")
-_VERSION_CONTROL = {".git", ".hg", ".svn"}
-_GENERATED = {"__pycache__", "node_modules", ".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+VERSION_CONTROL = {".git", ".hg", ".svn"}
+GENERATED = {"__pycache__", "node_modules", ".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 
 
 class File(NamedTuple):
@@ -54,7 +54,7 @@ def check_path(path: str) -> None:
     parts = path.replace("\\", "/").split("/")
     if PureWindowsPath(path).anchor or "\0" in path or {"", ".", ".."} & set(parts):
         raise InputError(f"the path {brief(path)} leads out of the program's folder; make it a relative one")
-    if _VERSION_CONTROL & {part.lower() for part in parts}:
+    if VERSION_CONTROL & {part.lower() for part in parts}:
         raise InputError(f"the path {brief(path)} leads into version control, which is no part of a program")
 
 
@@ -67,7 +67,7 @@ def read_folder(folder: str | os.PathLike[str], *, skip: Collection[Path] = ()) 
     while pending:
         for entry in pending.pop().iterdir():
             path = entry.relative_to(root).as_posix()
-            if entry in skip or entry.name in _VERSION_CONTROL | _GENERATED:
+            if entry in skip or entry.name in VERSION_CONTROL | GENERATED:
                 continue
             if why := _left_out(entry, path):
                 found.left_out[path] = why
@@ -107,10 +107,10 @@ def check_files(files: Collection[File]) -> None:
         taken.add(file.path)
 
 
-def check_empty(folder: Path) -> None:
+def check_empty(folder: Path, but: Collection[Path] = ()) -> None:
     if folder.is_symlink() and not folder.exists():
         raise InputError(f"{folder} is a link that leads nowhere; name a new or empty folder")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or set(folder.resolve().iterdir()) - set(but)):
         raise InputError(f"{folder} is not empty, and nothing is overwritten; name a new or empty folder")
 
 

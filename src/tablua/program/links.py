@@ -123,7 +123,8 @@ class App:
             own = {route.rule for route in self.shown_by[id(page)]}
             reached.update(r for r in self._reached(page.mentioned, by_name=True) if own != {r.rule})
         for scope in self.scopes:
-            mentioned = self._reached(scope.strings, by_name=not scope.name)
+            sets_up = not any(scope in run for run in self.runs.values()) and not _is_test(scope.path)
+            mentioned = self._reached(scope.strings, by_name=sets_up)
             reached.update(route for route in mentioned if route.view != scope.name)
         quoted = (text for path in self._paths("feature") for text in self.texts[path].split())
         reached |= self._reached(text.strip("\"'") for text in quoted)
@@ -159,7 +160,7 @@ class App:
 
     def _has(self, kind: str, name: str, known: set[str]) -> bool:
         names = {fold(n) for page in self.pages for n in (page.buttons if kind == "press" else page.fields)}
-        # A control whose whole name is filled in later is taken to be this one only if the name is in the data.
+        # A control whose whole name is filled in later counts only if this name is among the app's data.
         if any(fits(n, fold(name)) and (n.strip(f"{VALUE} ") or fold(name) in known) for n in names):
             return True
         return kind == "field" and any(name in sent.request.fields for sent in self.sent)

@@ -98,10 +98,11 @@ def _registrations(node: ast.stmt) -> Iterator[tuple[ast.Call, _View, str]]:
     """Each call that adds a rule, with its view and the endpoint that it would have by default."""
     if isinstance(node, Definition):
         for call in node.decorator_list:
-            on_object = isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute)
-            if isinstance(call, ast.Call) and on_object and called(call).upper() in ("ROUTE", *METHODS):
-                if called(call) == "route" or text_of(argument(call, 0, "rule"))[:1] in ("/", ""):
-                    yield call, _View(node.name, isinstance(node, ast.ClassDef)), node.name
+            match call:
+                case ast.Call(func=ast.Attribute(attr=verb)) if verb.upper() in ("ROUTE", *METHODS):
+                    # `mock.patch("a.b")` is no route.
+                    if verb == "route" or text_of(argument(call, 0, "rule"))[:1] in ("/", ""):
+                        yield call, _View(node.name, isinstance(node, ast.ClassDef)), node.name
     match node:
         case ast.Expr(value=ast.Call(func=ast.Attribute(attr="add_url_rule")) as call):
             match argument(call, 2, "view_func"):

@@ -67,6 +67,10 @@ def value(node: nodes.Node | None) -> str:
             return "".join(map(value, pieces))
         case nodes.Call(node=nodes.Name(name="url_for"), args=[nodes.Const(value=str(endpoint)), *_]):
             return address(endpoint, (keyword.key for keyword in node.kwargs))
+        case nodes.Filter(
+            name="tojson" | "safe" | "e", node=nodes.Call(node=nodes.Name(name="url_for")) as url
+        ):
+            return f'"{value(url)}"' if node.name == "tojson" else value(url)
         case nodes.Call(node=nodes.Name(name=name), args=[text, *_]) if name in _TRANSLATE:
             return value(text)
         case nodes.Getattr(

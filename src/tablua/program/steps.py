@@ -12,6 +12,8 @@ import parse
 from tablua.program.scenarios import Line
 from tablua.program.scopes import argument, called
 
+_KINDS = ("given", "when", "then", "step")
+_PARSERS = ("string", "parse", "cfparse", "re", "compile")
 _QUOTED = r"""(?:"(?P<a>[^"]+)"|'(?P<b>[^']+)')"""
 _ANY_QUOTED = r"""(?:"[^"]*"|'[^']*'|\w+)"""
 _CONTROLS = [
@@ -43,9 +45,8 @@ def definitions(module: ast.Module) -> Iterator[Step]:
     for function in module.body:
         if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
             for call in function.decorator_list:
-                if isinstance(call, ast.Call) and called(call).lower() in ("given", "when", "then", "step"):
-                    if step := _step(call, default, function):
-                        yield step
+                if isinstance(call, ast.Call) and (step := _step(call, default, function)):
+                    yield step
 
 
 def control_named(line: Line) -> tuple[str, str] | None:
@@ -59,12 +60,11 @@ def control_named(line: Line) -> tuple[str, str] | None:
 
 
 def _step(call: ast.Call, parser: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Step | None:
-    pattern = argument(call, 0, "name")
+    kind, pattern = called(call).lower(), argument(call, 0, "name")
     if isinstance(pattern, ast.Call):
         parser, pattern = called(pattern), argument(pattern, 0, "name")
-    if parser not in ("string", "parse", "cfparse", "re", "compile"):
-        return None  # Hypothesis has a `given` too.
-    kind = called(call).lower()
+    if kind not in _KINDS or parser not in _PARSERS:  # Hypothesis has a `given` too.
+        return None
     if isinstance(pattern, ast.Constant) and isinstance(pattern.value, str):
         return Step(kind, pattern.value, _matcher(parser, pattern.value), function)
     # A pattern that is made when the module runs may take any line.
@@ -85,5 +85,5 @@ def _matcher(parser: str, pattern: str) -> Callable[[str], object]:
             compiled.parse("")
         except (ValueError, KeyError, NotImplementedError):
             continue
-        return lambda text: compiled.parse(text, evaluate_result=False)  # noqa: B023
+        return lambda text: compiled.parse(text, evaluate_result=False)
     return pattern.__eq__

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
+from tablua.errors import InputError
 from tablua.program.files import File, check_files, texts
 from tablua.program.links import find_links
 from tablua.program.scenarios import written
@@ -77,6 +78,11 @@ def save(record: Record, files: Collection[File]) -> dict[str, int]:
             marks = ", ".join("?" for _ in columns.split(","))
             sql.executemany(f"insert into tablua_{table} ({columns}) values ({marks})", rows[table])
     return {table: len(found) for table, found in rows.items()}
+
+
+def require(record: Record) -> None:
+    if not record.db.rows("select 1 from tablua_section limit 1"):
+        raise InputError("the record holds no program; put one in with 'tablua program read DIR'")
 
 
 def load(record: Record) -> list[File]:

@@ -1,0 +1,100 @@
+"""The moves that each stage allows, the most promising first, and the file that each would write."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from tablua.agent.build.findings import Findings
+from tablua.agent.build.memory import Memory
+from tablua.agent.build.scaffold import FEATURE, STEPS, is_scaffold
+from tablua.program.syntax import language
+from tablua.record import History
+
+MOVES = {
+    "write_feature": "Write the scenarios that say what the app must do. The person has to agree to them.",
+    "write_code": "Write the app's routes and storage.",
+    "write_page": "Write a page's template.",
+    "write_steps": "Define the scenario lines that no ready-made step takes.",
+    "fix_failure": "Make the smallest change that mends the first failure.",
+    "think": "Work out what is wrong, and note it for the next change.",
+    "rewrite": "Write the failing file afresh.",
+    "undo": "Take back the last change.",
+    "read_help": "Read how the ready-made steps find fields and buttons.",
+    "run_check": "List the breaks between the pages, the routes and the scenarios.",
+    "run_test": "Run the scenarios again.",
+    "look_at_app": "Use the app: play its scenarios, follow its links, and read its pages.",
+    "publish": "Show the person the app, and write it to their folder if they say yes.",
+    "blocked": "Give up, and tell the person what still fails.",
+}
+PAGE = "templates/index.html"
+
+_FEATURE_TRIES = 4
+_ROUNDS_BEFORE_HELP = 4
+_TRIES_BEFORE_GIVING_UP = 10
+_MENDING = (
+    "fix_failure",
+    "think",
+    "rewrite",
+    "write_code",
+    "write_page",
+    "read_help",
+    "run_check",
+    "run_test",
+)
+
+
+def in_order(stage: str, history: History, memory: Memory, app: Mapping[str, str]) -> list[str]:
+    """The gates then hold some: `publish` comes first when ready, and waits there for a look."""
+    if stage == "awaiting_yes":
+        return ["publish"]
+    if stage == "ready":
+        return ["publish", "look_at_app", "write_page", "write_code", "run_check", "blocked"]
+    if stage != "building":
+        given_up = ["blocked"] * (memory.tries >= _FEATURE_TRIES)
+        return list(dict.fromkeys([*given_up, "write_feature", "think", "read_help", "blocked"]))
+    kinds = {kind for kind, _, _ in memory.breaks}
+    fresh = memory.tries == 0
+    first = {
+        "undo": memory.before is not None and "Regressed" in history.change_effects,
+        "blocked": memory.tries >= _TRIES_BEFORE_GIVING_UP,
+        "write_code": "app.py" not in app,
+        "write_page": "renders" in kinds or (fresh and bool(kinds & {"press", "field"})),
+        "write_steps": "line" in kinds,
+        "read_help": history.rounds == _ROUNDS_BEFORE_HELP and "read_help" not in history.since_change,
+    }
+    last = {
+        "write_steps": not is_scaffold(STEPS, app.get(STEPS, "")),
+        # A new feature costs the person another agreement, so it is for when the old one seems out of reach.
+        "write_feature": history.rounds >= _ROUNDS_BEFORE_HELP,
+        "undo": memory.before is not None,
+        "blocked": True,
+    }
+    return list(dict.fromkeys([*filter(first.get, first), *_MENDING, *filter(last.get, last)]))
+
+
+def file_for(move: str, memory: Memory, app: Mapping[str, str]) -> str:
+    """The file that the writer is asked for. It may give others too."""
+    missing = [f"templates/{target}" for kind, target, _ in memory.breaks if kind == "renders"]
+    page = next(iter(missing), PAGE if PAGE in app else _own(app, "html") or PAGE)
+    if move == "write_feature" or memory.findings is None:
+        return _own(app, "feature") or FEATURE
+    if move in ("write_code", "write_page", "write_steps"):
+        return {"write_code": "app.py", "write_page": page, "write_steps": STEPS}[move]
+    return _at_fault(memory.findings, {kind for kind, _, _ in memory.breaks}, page, app)
+
+
+def _at_fault(findings: Findings, kinds: set[str], page: str, app: Mapping[str, str]) -> str:
+    place = findings.failures[0].place.partition(":")[0] if findings.failures else ""
+    if "app.py" not in app:
+        return "app.py"
+    if "renders" in kinds:
+        return page
+    if place in app and place != STEPS:
+        return place
+    if kinds & {"press", "field"}:
+        return page
+    return STEPS if "line" in kinds else "app.py"
+
+
+def _own(app: Mapping[str, str], lang: str) -> str | None:
+    return next((path for path in app if language(path) == lang and not is_scaffold(path, app[path])), None)

@@ -1,0 +1,148 @@
+"""What the host accepts from a writer: a feature that can fail, steps that check, and pages that escape."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from jinja2 import nodes
+
+from tablua.agent.build.scaffold import READY_MADE, STEPS, scaffold
+from tablua.agent.protocols import WritingError
+from tablua.program.edit import EditError, check_syntax
+from tablua.program.scenarios import Line, runnable, written
+from tablua.program.scopes import called, text_of
+from tablua.program.sketch import VALUE
+from tablua.program.steps import Step, definitions
+from tablua.program.syntax import language, parse_jinja, parse_python
+
+_ESCAPED = ("escape", "url_for", "len", "int", "float")
+
+
+def check(path: str, text: str, app: Mapping[str, str]) -> None:
+    """Raises WritingError, with the reason and the remedy, if `text` may not be the app's `path`."""
+    try:
+        check_syntax(path, text)
+    except EditError as error:
+        raise WritingError(str(error)) from error
+    if language(path) == "feature":
+        faults = _feature_faults(path, text)
+    elif language(path) == "html":
+        faults = _page_faults(path, text)
+    elif language(path) == "python":
+        module = parse_python(path, text)
+        faults = _step_faults(module, app) if path == STEPS else _code_faults(module)
+    else:
+        return
+    if fault := next(faults, None):
+        raise WritingError(f"{path}: {fault}.")
+
+
+def lines_of_app(app: Mapping[str, str]) -> list[Line]:
+    features = (runnable(path, text) for path, text in app.items() if language(path) == "feature")
+    return [line for feature in features for scenario in feature for line in scenario.lines]
+
+
+def _feature_faults(path: str, text: str) -> Iterator[str]:
+    names = Counter(scenario.name for scenario in written(path, text) if not scenario.background)
+    runs = runnable(path, text)
+    if not runs:
+        yield "the feature has no scenario; give it at least one, with a Then line"
+    for name, count in names.items():
+        if count > 1 or not name:
+            yield f"each scenario needs a name of its own, and {name!r} is not one"
+    for scenario in runs:
+        if not any(line.kind == "then" for line in scenario.lines):
+            yield f"the scenario {scenario.name!r} checks nothing; end it with a Then line"
+    if len({scenario.number for scenario in runs}) < len(names):
+        yield "an outline has no examples, so it would never run; give it some"
+    if tag := re.search(r"^\s*(?:@\S+\s+)*(@(?:skip|xfail)\w*)", text, re.MULTILINE):
+        yield f"a scenario tagged {tag[1]} would not count; take the tag off"
+
+
+def _step_faults(module: ast.Module, app: Mapping[str, str]) -> Iterator[str]:
+    ready_made = list(definitions(parse_python(READY_MADE, scaffold()[READY_MADE])))
+    helpers = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
+    lines = lines_of_app(app)
+    for step in definitions(module):
+        name, taken = step.function.name, [line for line in lines if step.takes(line)]
+        if not any(isinstance(n, ast.Call | ast.Assert | ast.Raise | ast.Return) for n in _body(step)):
+            yield f"the step {name} does nothing and asserts nothing; make it use the browser"
+        checking = step.kind == "then" or any(line.kind == "then" for line in taken)
+        if checking and not _asserts(step.function, helpers):
+            yield f"the step {name} asserts nothing; make it assert what the page shows"
+        for line in taken:
+            if any(other.takes(line) for other in ready_made):
+                yield f"the step {name} would replace the ready-made step for {line.text!r}; leave it out"
+    if taken_over := {"app", "client", "browser"} & helpers.keys():
+        yield f"{min(taken_over)} is a ready-made fixture; use it, and do not define it"
+
+
+def _body(step: Step) -> Iterator[ast.AST]:
+    return (node for statement in step.function.body for node in ast.walk(statement))
+
+
+def _asserts(function: ast.AST, helpers: Mapping[str, ast.FunctionDef]) -> bool:
+    """Whether the function, or one of the module's that it calls, has a check that can fail."""
+    for node in ast.walk(function):
+        match node:
+            case ast.Assert(test=test) if not _always_true(test):
+                return True
+            case ast.Raise(exc=error) if error and called(error) != "NotImplementedError":
+                return True
+            case ast.Call() if called(node) in ("fail", "raises"):
+                return True
+            case ast.Call(func=ast.Name(id=name)) if name in helpers:
+                if _asserts(helpers[name], {other: f for other, f in helpers.items() if other != name}):
+                    return True
+    return False
+
+
+def _always_true(test: ast.expr) -> bool:
+    match test:
+        case ast.BoolOp(op=ast.Or(), values=values):
+            return any(map(_always_true, values))
+        case ast.Compare(left=left, comparators=[right]) if ast.dump(left) == ast.dump(right):
+            return True
+        case ast.Tuple() | ast.JoinedStr() | ast.Name(id="browser" | "client" | "app"):
+            return True
+    return not any(isinstance(node, ast.Name) for node in ast.walk(test))
+
+
+def _page_faults(path: str, text: str) -> Iterator[str]:
+    if not path.endswith((".html", ".htm")):
+        yield "Flask escapes only templates that end in .html; name it so"
+    page = parse_jinja(path, text)
+    for node in page.find_all((nodes.Filter, nodes.ScopedEvalContextModifier)):
+        if not isinstance(node, nodes.Filter) or node.name == "safe":
+            yield f"line {node.lineno} switches escaping off, so typed text could run as HTML; remove that"
+
+
+def _code_faults(module: ast.Module) -> Iterator[str]:
+    for node in ast.walk(module):
+        if _unescaped(node):
+            line = getattr(node, "lineno", 1)
+            yield f"line {line} puts text into HTML without escaping; use render_template and a template"
+
+
+def _unescaped(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(args=[text, *_]) if called(node) == "Markup":
+            return not isinstance(text, ast.Constant)
+        case ast.Attribute(attr="autoescape", ctx=ast.Store()):
+            return True
+        case ast.JoinedStr(values=parts):
+            filled = [part.value for part in parts if isinstance(part, ast.FormattedValue)]
+            return _is_html(text_of(node)) and any(called(part) not in _ESCAPED for part in filled)
+        case ast.BinOp(op=ast.Add(), left=left, right=right):
+            unknown = [part for part in (left, right) if text_of(part) == VALUE]
+            return _is_html(text_of(node)) and any(called(part) not in _ESCAPED for part in unknown)
+        case ast.BinOp(op=ast.Mod(), left=text) | ast.Call(func=ast.Attribute(value=text, attr="format")):
+            return _is_html(text_of(text))
+    return False
+
+
+def _is_html(text: str) -> bool:
+    return bool(re.search(r"</\w+>|<(?:br|p|li|td|input)\b", text))

@@ -1,0 +1,253 @@
+"""From an ask to a shipped app: the stage is worked out from facts, and the person agrees and says yes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from tablua.agent.build.draft import Draft
+from tablua.agent.build.memory import Memory
+from tablua.agent.build.moves import MOVES, file_for, in_order
+from tablua.agent.build.prompts import HELP, prompt_for
+from tablua.agent.code.project import Project
+from tablua.agent.protocols import Ending, Result, Situation, Waiting, Writer, WritingError
+from tablua.errors import InputError
+from tablua.record import Failing
+
+if TYPE_CHECKING:
+    from tablua.harness import Run
+
+# Shows a text and asks a question, unless the yes was given in advance. None means that nobody is there.
+Person = Callable[[str, str, bool], bool | None]
+
+_BREAKS = ("post", "get", "reads", "renders", "line", "press", "field", "orphan")
+_TO_AGREE = 'The feature waits for your agreement. To have it changed, resume with a new ask: "also ...".'
+_TO_PUBLISH = "The app works in the copy, and waits for your yes."
+
+
+class BuildWorld:
+    """`yes` agrees to one feature and to publishing it: the run's first, or the one that was left waiting.
+
+    When a run is resumed, an `ask` that it has not had before is a remark, and the feature is written again.
+    """
+
+    def __init__(self, project: Project, ask: str, person: Person, *, yes: bool = False) -> None:
+        self.draft, self.ask, self.person, self.yes = Draft(project), ask.strip(), person, yes
+        # These last only as long as the process: a resumed run asks again.
+        self._started = self._declined = False
+        self._vouched = ""
+
+    def look(self, run: Run) -> Situation | Waiting | Ending:
+        memory = Memory.of(run)
+        if not self._started:
+            self._take_up(run, memory)
+        stage = self._stage(memory)
+        if memory.ending:
+            run.note(stage=stage)
+            return memory.ending
+        if stage == "awaiting_agreement":
+            return self.look(run) if self._agreement(run, memory) else _wait(run, stage, _TO_AGREE)
+        if stage == "awaiting_yes" and self._declined:
+            return _wait(run, stage, _TO_PUBLISH)
+        moves = in_order(stage, run.history, memory, self.draft.files)
+        kinds = [kind for kind, _, _ in memory.breaks]
+        facts = {"breaks": len(kinds), **{f"breaks_{kind}": kinds.count(kind) for kind in _BREAKS}}
+        brief = "\n".join([f"Build this app: {memory.ask}", *_trouble(memory, 5)])
+        return Situation(stage, {move: MOVES[move] for move in moves}, facts, brief)
+
+    def perform(self, run: Run, move: str, writer: Writer) -> Result:
+        memory = Memory.of(run)
+        try:
+            result = self._move(run, move, writer, memory)
+        except WritingError as error:
+            self.draft.workspace.set_edits(memory.edits)
+            self._save(run, memory)
+            memory.tries += 1
+            memory.notes["refused"] = f"Your last reply was refused. {error}"
+            # The app is as it was, so its result stands, and the gates count one more round.
+            result = replace(_tested(memory), output=str(error), outcome="broken")
+        self._keep(run, memory)
+        return result
+
+    def _stage(self, memory: Memory) -> str:
+        if memory.ending and memory.ending.shipped:
+            return "shipped"
+        if memory.answered < len(memory.asks):
+            return "changing" if self.draft.workspace.digests else "no_feature"
+        if memory.agreed != self.draft.digest:
+            return "awaiting_agreement"
+        if not (memory.findings and memory.findings.green):
+            return "building"
+        return "awaiting_yes" if memory.offered else "ready"
+
+    def _move(self, run: Run, move: str, writer: Writer, memory: Memory) -> Result:
+        match move:
+            case "run_test" | "look_at_app":
+                memory.looking |= move == "look_at_app"
+                memory.findings = self.draft.test(memory.looking)
+                return _tested(memory, move)
+            case "run_check":
+                said = "\n".join(why for _, _, why in memory.breaks)
+                return Result(said or "No breaks.", "tablua program breaks", exit=int(bool(said)))
+            case "read_help":
+                memory.notes[move] = HELP
+                return Result(HELP, "help")
+            case "think":
+                thought = self._write(move, writer, memory).strip()
+                memory.notes[move] = f"A diagnosis, which may be wrong: {thought}"
+                return Result(thought)
+            case "undo":
+                if memory.before is None:
+                    return Result("There is no change to take back.", outcome="no_effect")
+                self.draft.workspace.set_edits(memory.before)
+                memory.before, memory.notes["undo"] = None, "Your last change broke more, and was taken back."
+                return self._changed(run, memory)
+            case "publish":
+                return self._publish(memory)
+            case "blocked":
+                trouble = " ".join(_trouble(memory, 1)[:2]) or memory.notes.get("refused", "")
+                memory.ending = Ending("stuck", f"Gave up. {trouble}", works=False, shipped=False)
+                return Result(memory.ending.reason)
+        wanted = file_for(move, memory, self.draft.files)
+        left_out = self.draft.apply(self._write(move, writer, memory), wanted)
+        result = (
+            self._feature_written(run, memory) if move == "write_feature" else self._code_written(run, memory)
+        )
+        return replace(result, output="".join(f"Left out: {why}.\n" for why in left_out) + result.output)
+
+    def _write(self, move: str, writer: Writer, memory: Memory) -> str:
+        app = self.draft.files
+        notes = [*(_trouble(memory, 2)[1:] if "app.py" in app else ()), *memory.notes.values()]
+        path = file_for(move, memory, app)
+        return writer.write(prompt_for(move, path, memory.ask, app, notes, memory.tries)).text
+
+    def _feature_written(self, run: Run, memory: Memory) -> Result:
+        memory.answered, memory.first = len(memory.asks), memory.first or self.draft.digest
+        memory.before, memory.findings, memory.agreed, memory.offered = None, None, "", False
+        memory.best, memory.tries, memory.notes = (), 0, {}
+        self._save(run, memory)
+        return self._as_edit(memory, Result(f"Wrote {', '.join(self.draft.features)}."))
+
+    def _code_written(self, run: Run, memory: Memory) -> Result:
+        result = self._changed(run, memory)
+        memory.before, memory.tries = memory.edits, memory.tries + 1
+        memory.notes = {"read_help": HELP} if "read_help" in memory.notes else {}
+        if memory.score > memory.best:
+            memory.best, memory.tries = memory.score, 0
+        return result
+
+    def _changed(self, run: Run, memory: Memory) -> Result:
+        findings = self.draft.test(memory.looking)
+        self._save(run, memory)
+        memory.findings, memory.offered = findings, False
+        return self._as_edit(memory, _tested(memory))
+
+    def _as_edit(self, memory: Memory, result: Result) -> Result:
+        workspace = self.draft.workspace
+        files = {p: len(text.encode()) for p, text in workspace.edits.items() if text != memory.edits.get(p)}
+        return replace(result, cmd=workspace.diff(memory.edits), files=files)
+
+    def _agreement(self, run: Run, memory: Memory) -> bool:
+        """Asks the person. Their agreement is a step of theirs, which no gate holds and no decider picks."""
+        memory.shown = self.draft.digest
+        memory.keep(run)
+        if not self.person(
+            self.draft.feature_shown(), "Is this what the app should do?", self._is_vouched(memory)
+        ):
+            return False
+        self.draft.add_scaffold()
+        memory.agreed, memory.findings = self.draft.digest, self.draft.test()
+        self._save(run, memory)
+        self._keep(run, memory)
+        found = _tested(memory)
+        run.record(
+            "agree",
+            by="person",
+            stage="awaiting_agreement",
+            **{
+                name: getattr(found, name)
+                for name in ("output", "passed", "total", "failing", "pages_ok", "undefined")
+            },
+        )
+        return True
+
+    def _publish(self, memory: Memory) -> Result:
+        workspace, shown = self.draft.workspace, self.draft.change_shown()
+        if not self.person(shown, f"Write this to {workspace.source}?", self._is_vouched(memory)):
+            memory.offered = self._declined = True
+            return Result(_TO_PUBLISH, shown, outcome="denied")
+        if changed := self.draft.project.changed_meanwhile():
+            reason = f"Nothing was written, as these files changed meanwhile: {', '.join(changed[:5])}."
+            memory.ending = Ending("stopped", reason, shipped=False)
+            return Result(reason, shown, outcome="broken")
+        workspace.publish()
+        memory.ending = Ending("finished", f"The app is in {workspace.source}.", works=True, shipped=True)
+        files = {path: len(text.encode()) for path, text in workspace.edits.items()}
+        return Result(memory.ending.reason, shown, files=files)
+
+    def _is_vouched(self, memory: Memory) -> bool:
+        return self.yes and self.draft.digest == (self._vouched or memory.first)
+
+    def _take_up(self, run: Run, memory: Memory) -> None:
+        """Starts the run's memory, or brings a new copy to where a resumed run left its own."""
+        project, workspace = self.draft.project, self.draft.workspace
+        if memory.asks and memory.folder != str(workspace.source):
+            raise InputError(f"The run to resume builds in {memory.folder}. Give that as --dir.")
+        if memory.asks and project.fingerprint(memory.edits) != memory.fingerprint:
+            raise InputError(
+                f"{memory.folder} has changed since this run began. Start anew, without --resume."
+            )
+        workspace.set_edits({workspace.resolve(path): text for path, text in memory.edits.items()})
+        if self.ask and self.ask not in memory.asks:
+            memory.asks.append(self.ask)
+        if not memory.asks:
+            raise InputError("There is no build to resume in this record. Give an ask, without --resume.")
+        memory.folder, self._vouched, self._started = str(workspace.source), memory.shown, True
+        self._keep(run, memory)
+        if memory.edits:
+            self._save(run, memory)
+
+    def _save(self, run: Run, memory: Memory) -> None:
+        found = self.draft.save(run.harness.record)
+        # Until the scaffold is there, every line would seem to lack its step.
+        memory.breaks = [(one.kind, one.target, str(one)) for one in found if memory.agreed]
+
+    def _keep(self, run: Run, memory: Memory) -> None:
+        memory.edits = self.draft.workspace.edits
+        memory.fingerprint = self.draft.project.fingerprint(memory.edits)
+        memory.keep(run)
+
+
+def _wait(run: Run, stage: str, reason: str) -> Waiting:
+    run.note(stage=stage)
+    return Waiting(reason)
+
+
+def _trouble(memory: Memory, most: int) -> list[str]:
+    """How the scenarios stand, then the first failures that differ, then the first breaks."""
+    if not memory.findings:
+        return []
+    failures: dict[str, str] = {}
+    breaks: dict[tuple[str, str], str] = {}
+    for failure in memory.findings.failures:
+        failures.setdefault(failure.reason, str(failure))
+    for kind, target, why in memory.breaks:
+        breaks.setdefault((kind, target), why)
+    summary = str(memory.findings).partition("\n")[0]
+    return [summary, *islice(failures.values(), most), *islice(breaks.values(), 2 * most)]
+
+
+def _tested(memory: Memory, cmd: str = "") -> Result:
+    if not (findings := memory.findings):
+        return Result()
+    return Result(
+        str(findings),
+        cmd,
+        passed=findings.passed,
+        total=findings.total,
+        failing=[Failing(*failure[:3]) for failure in findings.failures],
+        pages_ok=findings.pages_ok,
+        undefined=sum(kind == "line" for kind, _, _ in memory.breaks),
+    )
