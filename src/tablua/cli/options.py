@@ -2,17 +2,45 @@
 
 from __future__ import annotations
 
+import importlib
+import os
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
 import click
+
+Command = TypeVar("Command", bound=Callable[..., object])
 
 db_option = click.option(
     "--db", metavar="FILE", envvar="TABLUA_DB", default="agent.sqlite", show_envvar=True, help="The record."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
-gates_option = click.option(
-    "--gates",
-    metavar="FILE",
-    help="A .feature or .org file, or a built-in set: 'general' (the default) or 'builder'.",
-)
 attach_option = click.option(
     "--attach", metavar="FILE", multiple=True, help="Another record to read beside this one. May be repeated."
 )
+
+
+def gates_option(command: Command) -> Command:
+    """--gates, and --phrases for a file that uses a host's own conditions."""
+    sets = "A .feature or .org file, or a built-in set: 'general' (the default) or 'builder'."
+    phrases = click.option(
+        "--phrases",
+        metavar="MODULE",
+        multiple=True,
+        expose_value=False,
+        callback=_import_phrases,
+        help="A module that registers your own gate phrases.",
+    )
+    return click.option("--gates", metavar="FILE", help=sets)(phrases(command))
+
+
+def _import_phrases(ctx: click.Context, param: click.Parameter, modules: tuple[str, ...]) -> None:
+    for module in modules:
+        sys.path.append(os.getcwd())
+        try:
+            importlib.import_module(module.removesuffix(".py"))
+        except Exception as error:
+            raise click.BadParameter(
+                f"importing {module!r} raised {error!r}; name a module in this folder."
+            ) from error

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
@@ -43,13 +45,19 @@ def note(text: str) -> None:
     click.echo(plain(text), err=True)
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def command(*words: str, db: str | None = None) -> str:
+    """A command to suggest, quoted so that it can be pasted whatever a run or a file is called."""
+    usual = os.environ.get("TABLUA_DB") or "agent.sqlite"
+    return one_line(shlex.join(["tablua", *words, *(("--db", db) if db and db != usual else ())]))
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], rounded: bool = True) -> None:
     """Aligned columns, with numbers to the right and None as a blank."""
     from rich.cells import cell_len
 
     values = list(rows)
     numeric = [all(isinstance(row[i], int | float | None) for row in values) for i in range(len(headers))]
-    lines = [[_cell(value) for value in row] for row in (headers, *values)]
+    lines = [[_cell(value, rounded) for value in row] for row in (headers, *values)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
@@ -57,11 +65,11 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         say("  ".join(cells).rstrip(), "bold" if number == 0 else None)
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, rounded: bool) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, float):
-        return f"{value:.3f}"
+        return f"{value:.3f}" if rounded else f"{value:.12g}"
     return "" if value is None else one_line(str(value))
 
 

@@ -22,7 +22,9 @@ from tablua.record.text import as_text, call_key, digest, stored
 _ENTRY = ("by", "propensity", "policy", "tokens_in", "tokens_out", "duration_ms", "call_id", "at")
 _RESULT = frozenset(Reported.__annotations__)
 _STEP_KEYS = _RESULT | {"move", "cmd", "output", "stage", "facts", "changing", "waiting", *_ENTRY}
-_RUN_KEYS = frozenset({"task", "problem", "agent", "facts", "works", "ending", "reason", "steps", "rows"})
+_RUN_KEYS = frozenset(
+    {"task", "problem", "agent", "facts", "works", "ending", "reason", "at", "steps", "rows"}
+)
 
 
 class _Given(NamedTuple):
@@ -61,7 +63,14 @@ def import_run(record: Record, run: Mapping[str, Any]) -> int:
         ending = {key: run.get(key) for key in ("works", "ending", "reason")}
         if not known or len(steps) > had or sound < had:
             costs = sum(step.result.cost or 0 for step in steps if step.result)
-            writing.run(sql, task, None, **ending, steps=len(steps), cost=costs or None)
+            writing.run(
+                sql,
+                task,
+                checks.word("at", run.get("at")) or writing.now(),
+                **ending,
+                steps=len(steps),
+                cost=costs or None,
+            )
             patches.apply(record, task, run.get("rows") or {}, first=sound + 1 if known else 0)
         elif ending["works"] is not None:
             writing.run(sql, task, None, works=ending["works"])
@@ -176,7 +185,8 @@ def _plain(record: Record, rows: copying.RunRows) -> dict[str, Any]:
     agent = facts.pop("agent", None)
     ending = None if run.ending == "finished" else run.ending
     head = {"task": run.task, "problem": run.problem, "agent": agent, "facts": facts, "works": run.works}
-    return {**_without_blanks({**head, "ending": ending, "reason": run.reason}), "steps": steps}
+    at = next((row["at"] for row in rows.tables["run"]), None)
+    return {**_without_blanks({**head, "ending": ending, "reason": run.reason, "at": at}), "steps": steps}
 
 
 def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:

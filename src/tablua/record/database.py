@@ -65,12 +65,12 @@ class Database:
         return rows[0][0] if rows else None
 
     @contextmanager
-    def snapshot(self) -> Iterator[None]:
+    def snapshot(self) -> Iterator[sqlite3.Cursor]:
         """Reads inside it see one state of the file. Keep it short: an open read holds back the log."""
         with self._lock:
             self.rows("savepoint tablua_read")
             try:
-                yield
+                yield self._ready()
             finally:
                 self.rows("release tablua_read")
 

@@ -186,7 +186,7 @@ def _stored(record: Record, row: tuple[Any, ...], facts: dict[str, Fact]) -> Sto
     if move is None:
         return StoredStep(n, state, facts, None, None, ())
 
-    found = [(keyword, arg) for keyword, arg in json.loads(listed)]
+    found = [(keyword, arg) for keyword, arg in json.loads(listed) if keyword]
     effects = tuple([effect for effect in found if effect[0] not in LATE])
     late = tuple([effect for effect in found if effect[0] in LATE]) if len(effects) < len(found) else ()
     if outcome not in OUTCOMES:

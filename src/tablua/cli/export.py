@@ -1,0 +1,74 @@
+"""`tablua export`."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import lzma
+import os
+from collections.abc import Callable, Iterable
+from typing import IO, Any
+
+import click
+
+import tablua
+from tablua.cli.options import db_option, json_option
+from tablua.cli.terminal import note, print_json, progress
+from tablua.errors import InputError
+
+_COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": lambda file: gzip.GzipFile("", "wb", fileobj=file),
+    ".xz": lambda file: lzma.LZMAFile(file, "wb", preset=1),
+}
+
+
+@click.command(epilog="Example: tablua export runs.jsonl.xz")
+@click.argument("file", required=False)
+@click.option("--out", "-o", metavar="FILE", help="The same as FILE.")
+@click.option("--task", "tasks", metavar="TASK", multiple=True, help="Only this run. May be repeated.")
+@db_option
+@json_option
+def export(file: str | None, out: str | None, tasks: tuple[str, ...], db: str, as_json: bool) -> None:
+    """Write runs as JSON Lines, to FILE (.jsonl, .gz or .xz) or to standard output."""
+    from tablua.harness.transfer import export_runs
+    from tablua.record import reading
+
+    path = file or out or "-"
+    if os.path.isfile(path):
+        with open(path, "rb") as existing:
+            if existing.read(15) == b"SQLite format 3":
+                raise InputError(
+                    f"{path} is a SQLite file, which exporting would overwrite; did you mean --db {path}?"
+                )
+    with tablua.open(db, readonly=True) as record:
+        for task in tasks:
+            reading.require(record, task)
+        names = list(tasks) or reading.tasks(record)
+        runs = export_runs(record, names)
+        lines = (
+            json.dumps(run).encode() + b"\n"
+            for run in (runs if path == "-" else progress(runs, "Exporting", len(names)))
+        )
+        if path == "-":
+            click.get_binary_stream("stdout").writelines(lines)
+            return
+        _write(path, lines)
+    if as_json:
+        print_json({"file": path, "runs": len(names)})
+    else:
+        note(f"Wrote {len(names):,} runs to {path}.")
+
+
+def _write(path: str, lines: Iterable[bytes]) -> None:
+    """An earlier file of that name stays whole until the new one is."""
+    partial = f"{path}.{os.getpid()}.part"
+    try:
+        with (
+            open(partial, "wb") as raw,
+            _COMPRESSORS.get(os.path.splitext(path)[1].lower(), lambda f: f)(raw) as file,
+        ):
+            file.writelines(lines)
+        os.replace(partial, path)
+    finally:
+        if os.path.exists(partial):
+            os.remove(partial)

@@ -1,0 +1,77 @@
+"""`tablua gates list` and `tablua gates check`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from tablua.cli.options import db_option, gates_option, json_option
+from tablua.cli.terminal import command, note, print_json, say, table
+from tablua.errors import GateError
+
+if TYPE_CHECKING:
+    from tablua.gates import Gate
+
+
+@click.command("list", epilog="Example: tablua gates list --gates builder --text")
+@click.option("--text", is_flag=True, help="Print the Gherkin, to copy and change.")
+@gates_option
+@db_option
+@json_option
+def list_gates(text: bool, gates: str | None, db: str, as_json: bool) -> None:
+    """List the gates of a file or a built-in set, and how often each has held a move in the record."""
+    import os
+
+    import tablua
+    from tablua.gates import load
+
+    loaded = load(gates or "general")
+    holds: dict[str, int] = {}
+    if os.path.exists(db):
+        with tablua.open(db, readonly=True) as record:
+            holds = dict(
+                record.db.rows(
+                    "select gate, count(*) from tablua_hold where kind != 'overridden' group by gate"
+                )
+            )
+    if as_json:
+        print_json([{**_described(gate), "holds": holds.get(gate.name, 0)} for gate in loaded])
+    elif text:
+        say("\n\n".join("".join(f"@{tag}\n" for tag in sorted(gate.tags)) + gate.text for gate in loaded))
+    else:
+        rows = (
+            (g.name, "fixed" if g.fixed else g.state, holds.get(g.name, 0), g.scenarios[0].title)
+            for g in loaded
+        )
+        table(("gate", "state", "holds", "rule"), rows)
+        note(f"\nNext: {command('gates', 'audit', *(('--gates', gates) if gates else ()), db=db)}")
+
+
+@click.command(epilog="Example: tablua gates check gates.feature")
+@click.argument("files", metavar="[FILE]...", nargs=-1)
+@gates_option
+@click.option(
+    "--db", hidden=True, expose_value=False
+)  # taken, so that one set of options serves every command
+@json_option
+def check(files: tuple[str, ...], gates: str | None, as_json: bool) -> None:
+    """Check that gate files can be read. The first fault is named with its line."""
+    from tablua.gates import load
+
+    checked = []
+    for source in (*files, *([gates] if gates else [])) or ("general",):
+        loaded = load(source)
+        if not loaded:
+            raise GateError(f"{source}: it has no gate; write a 'Scenario:' with a '# gate: some_name' line")
+        checked += loaded
+        if not as_json:
+            say(
+                f"{source}: {len(loaded)} sound gate{'s' * (len(loaded) > 1)}: {', '.join(g.name for g in loaded)}"
+            )
+    if as_json:
+        print_json([_described(gate) for gate in checked])
+
+
+def _described(gate: Gate) -> dict[str, object]:
+    return {"gate": gate.name, "state": gate.state, "fixed": gate.fixed, "text": gate.text}

@@ -1,0 +1,133 @@
+"""The record as a person reads it: a line for each run, and everything about one run's steps."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from tablua.record import copying, reading
+from tablua.record.record import Record
+from tablua.record.rows import Ending, Facts, Failing, RunRow, Step
+
+
+class RunSummary(NamedTuple):
+    task: str
+    problem: str
+    agent: str
+    steps: int
+    cost: float | None
+    ending: Ending | None  # None while the run goes on, or if it was killed
+    reason: str
+    works: bool | None
+
+
+class Held(NamedTuple):
+    move: str
+    gate: str
+    kind: str  # withheld from an offer, refused, watched, or overridden by a person
+
+
+class StepDetail(NamedTuple):
+    """`stalls` is the count before the step, as in `tablua_state`; `passed` and `total` are those after it."""
+
+    n: int
+    stage: str
+    stalls: int
+    move: str
+    by: str
+    propensity: float | None
+    cmd: str
+    output: str
+    exit: int | None
+    files: list[str]
+    outcome: str | None
+    progress: int | None
+    passed: int | None
+    total: int | None
+    failing: tuple[Failing, ...]
+    cost: float | None
+    effects: list[str]
+    holds: list[Held]
+    candidates: dict[str, dict[str, float]]  # each move's numbers: the decider's, then each head's
+
+
+class RunDetail(NamedTuple):
+    run: RunSummary
+    facts: Facts
+    gates: dict[str, str]  # on, off or watching
+    steps: list[StepDetail]
+    last_holds: list[Held]  # of an offer that no step followed
+    under_way: list[tuple[str, str]]  # the move and command of each call that has not ended
+
+
+_TOTALS = """
+select max((select count(*) from tablua_decision where task = ?1), (select count(*) from tablua_outcome where task = ?1)),
+       (select sum(cost) from tablua_step where task = ?1)
+"""
+
+
+def summary(record: Record, run: RunRow) -> RunSummary:
+    [(steps, cost)] = record.db.rows(_TOTALS, (run.task,))
+    agent = str(run.facts.get("agent", ""))
+    cost = cost if run.cost is None else run.cost
+    return RunSummary(run.task, run.problem, agent, steps, cost, run.ending, run.reason, run.works)
+
+
+def detail(record: Record, task: str) -> RunDetail:
+    reading.require(record, task)
+    with record.db.snapshot():
+        run, tables = copying.take(record, task)
+        by_step: dict[int, dict[str, list[dict[str, Any]]]] = {}
+        for table in copying.STEP_TABLES:
+            for row in tables[table]:
+                by_step.setdefault(row["n"], {}).setdefault(table, []).append(row)
+        steps = [
+            _step(step, history.state.stalls, by_step[step.n])
+            for history, step in reading.replay(record, run)
+        ]
+        after = steps[-1].n + 1 if steps else 1
+        return RunDetail(
+            run=summary(record, run),
+            facts=run.facts,
+            gates={gate["name"]: gate["state"] for gate in tables["gate"]},
+            steps=steps,
+            last_holds=_holds(by_step.get(after, {})),
+            under_way=record.db.rows(
+                "select move, cmd from tablua_pending where task = ? order by rowid", (task,)
+            ),
+        )
+
+
+def _step(step: Step, stalls: int, rows: dict[str, list[dict[str, Any]]]) -> StepDetail:
+    [decision], actions = rows.get("decision", [{}]), rows.get("action", [])
+    candidates: dict[str, dict[str, float]] = {}
+    for row in rows.get("candidate", []):
+        numbers = {"decider": row["jev_p"], "progress": row["p_progress"], "ship": row["p_ship"]}
+        candidates[row["move"]] = {name: p for name, p in numbers.items() if p is not None}
+    for row in rows.get("prediction", []):
+        candidates.setdefault(row["move"], {})[row["head"]] = row["p"]
+    recorded = [row["keyword"] for row in rows.get("effect", []) if row["keyword"]]
+    return StepDetail(
+        n=step.n,
+        stage=step.stage,
+        stalls=stalls,
+        move=step.move,
+        by=decision.get("by", ""),
+        propensity=decision.get("propensity"),
+        cmd="\n".join(action["cmd"] for action in actions if action["cmd"]),
+        output="\n".join(action["output"] for action in actions if action["output"]),
+        exit=step.result.exit,
+        files=[action["target"] for action in actions if action["target"]],
+        outcome=step.outcome,
+        progress=step.progress,
+        passed=step.result.passed,
+        total=step.result.total,
+        failing=step.result.failing,
+        cost=step.result.cost,
+        effects=sorted({*recorded, *step.effects}),
+        holds=_holds(rows),
+        candidates=candidates,
+    )
+
+
+def _holds(rows: dict[str, list[dict[str, Any]]]) -> list[Held]:
+    return [Held(row["move"], row["gate"], row["kind"]) for row in rows.get("hold", [])]
