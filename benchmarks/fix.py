@@ -8,10 +8,11 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from typing import NamedTuple
 
+import tablua
 from benchmarks.fix_projects import PROJECTS
-from tablua.agent import Prompt, Reply, Usage, WritingError
+from tablua.agent import Prompt, Reply, Usage, WritingError, play
 from tablua.agent.chat import ChatModel
-from tablua.agent.code.project import Project
+from tablua.agent.code import CodeWorld, Project
 from tablua.agent.code.prompts import prompt_for
 from tablua.agent.sandbox import Sandbox, scratch
 
@@ -68,10 +69,6 @@ def plain_retry(project: Project, writer: Budgeted) -> Score:
 
 
 def agent(project: Project, writer: Budgeted) -> Score:
-    import tablua
-    from tablua.agent import play
-    from tablua.agent.code import CodeWorld
-
     with (
         tablua.Harness(":memory:", gates="builder", ends={"publish", "blocked"}) as harness,
         harness.start("fix", off=["publish_looked"]) as run,

@@ -117,12 +117,12 @@ def test_a_stopped_run_goes_on_with_its_edits(fix, calc, db, tmp_path, how):
         over.set()
     assert process.returncode != 0
     assert contents(calc) == before
-    assert rows(db, "select chosen from tablua_decision where n = 3") == [("fix_failure",)]
     assert len(steps(db)) == 2
     if how == signal.SIGINT:
         assert ending(db)[0][0] == "interrupted"
 
     done = fix([FIX], "--resume")
+    assert rows(db, "select chosen from tablua_decision where n = 3") == [("fix_failure",)]
     assert "return 2 * x" in done.requests[0].prompt
     assert rows(db, "select n from tablua_outcome order by n") == [(1,), (2,), (4,), (5,), (6,)]
     assert ending(db) == [("finished", 1, 1)]

@@ -22,7 +22,7 @@ _ASKS = {
     ),
     "write_code": "Write the code that is missing, in {} or a new file.",
     "rewrite": "Small fixes have failed. Write {} afresh, so that it gives the expected results.",
-    "think": "Write no code yet. In three sentences at most: which line is wrong, and what must it do instead?",
+    "think": "Write no code yet. In two sentences: which line is wrong, and what must it do instead?",
 }
 # Python's markers under a failing line, and addresses: tokens that say nothing, and spoil a cache.
 _NOISE = re.compile(r"\n *[~^]+(?=\n)| at 0x[0-9a-f]+")
