@@ -44,5 +44,5 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
         raise AssertionError("this test must fail")
 
     if items and (name := os.environ.get("TABLUA_PLANT")):
-        parent = items[-1].getparent(pytest.File) or items[-1].session
+        parent = items[-1].getparent(pytest.Module) or items[-1].session
         items.append(pytest.Function.from_parent(parent, name=name, callobj=planted))

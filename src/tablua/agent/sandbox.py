@@ -45,13 +45,30 @@ class Ran:
     seconds: float
 
 
+@cache
+def best_confinement() -> Confinement:
+    """The first that really starts a command here. Bubblewrap leads: it gives the tests a loopback."""
+    kinds: dict[str, list[Confinement]] = {"linux": ["bubblewrap", "landlock"], "darwin": ["sandbox-exec"]}
+    faults = []
+    for kind in kinds.get(sys.platform, []):
+        with scratch() as folder:
+            ran = Sandbox(folder, confinement=kind).run(["true"])
+        if ran.exit == 0:
+            return kind
+        faults.append(f"{kind}: {ran.output.strip().rpartition(os.linesep)[2]}")
+    raise SandboxError(
+        f"Nothing here can confine a model's code ({'; '.join(faults) or sys.platform}). "
+        "Install bubblewrap, or pass --no-sandbox to run it with all your rights."
+    )
+
+
 @dataclass(frozen=True)
 class Sandbox:
     """A command may write in `folder`, and read the system, the interpreter and `readable`. Nothing else."""
 
     folder: Path
     python: Interpreter = field(default_factory=find_interpreter)
-    confinement: Confinement = field(default_factory=lambda: best_confinement())
+    confinement: Confinement = field(default_factory=best_confinement)
     timeout: float = 120
     memory: int = 4 << 30
     file_size: int = 256 << 20  # which bounds the output too
@@ -109,23 +126,6 @@ class Sandbox:
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="tablua-", ignore_cleanup_errors=True) as folder:
         yield Path(folder).resolve()
-
-
-@cache
-def best_confinement() -> Confinement:
-    """The first that really starts a command here. Bubblewrap leads: it gives the tests a loopback."""
-    kinds: dict[str, list[Confinement]] = {"linux": ["bubblewrap", "landlock"], "darwin": ["sandbox-exec"]}
-    faults = []
-    for kind in kinds.get(sys.platform, []):
-        with scratch() as folder:
-            ran = Sandbox(folder, confinement=kind).run(["true"])
-        if ran.exit == 0:
-            return kind
-        faults.append(f"{kind}: {ran.output.strip().rpartition(os.linesep)[2]}")
-    raise SandboxError(
-        f"Nothing here can confine a model's code ({'; '.join(faults) or sys.platform}). "
-        "Install bubblewrap, or pass --no-sandbox to run it with all your rights."
-    )
 
 
 def _bubblewrap(readable: list[str], writable: list[str]) -> list[str]:

@@ -176,7 +176,7 @@ class AgentOptions:
             facts = {"agent": writer.model, **(facts or {})}
             try:
                 with harness.start(name, facts=facts, off=off, resume=self.resume) as run:
-                    limits = {"max_steps": self.max_steps, "max_cost": self.max_cost}
+                    limits: dict[str, Any] = {"max_steps": self.max_steps, "max_cost": self.max_cost}
                     end = play(run, world, decider, writer, watch=LiveView(self.as_json).turn, **limits)
             except KeyboardInterrupt:
                 note("Interrupted. Add --resume to go on.")

@@ -5,13 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cached_property
+
+
+def _any_of(*globs: str) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, globs)) or "(?!)")
+
 
 _TEST_FOLDERS = {"test", "tests", "__tests__", "spec", "specs", "__snapshots__", "testdata"}
-_TEST_FILES = "test_* *_test.* test.py tests.py *_tests.* *.test.* *.spec.* *_spec.* *.feature conftest.py"
-_CONFIGURATION = """*pytest.ini *pytest.toml tox.ini tox.toml setup.cfg setup.py pyproject.toml noxfile.py
-    makefile gnumakefile *.mk justfile package.json *.config.* pom.xml build.gradle* cargo.toml go.mod
-    sitecustomize.* usercustomize.* *.pth entry_points.txt tablua_plugin*"""
+_TEST_FILES = _any_of(
+    *("test_*", "*_test.*", "test.py", "tests.py", "*_tests.*", "conftest.py"),
+    *("*.test.*", "*.spec.*", "*_spec.rb", "*.feature"),
+)
+_CONFIGURATION = _any_of(
+    *("*pytest.ini", "*pytest.toml", "tox.ini", "tox.toml", "setup.cfg", "setup.py", "pyproject.toml"),
+    *("noxfile.py", "makefile", "gnumakefile", "*.mk", "justfile"),
+    *("package.json", "*.config.*", "pom.xml", "build.gradle*", "cargo.toml", "go.mod"),
+    *("sitecustomize.*", "usercustomize.*", "*.pth", "entry_points.txt", "tablua_plugin*"),
+)
 _CODE = re.compile(r"\.(pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|php|cs|swift|c|cc|cpp|h|hpp|lua|sh|sql|html)$")
 # A program has no business with what tests it.
 _RUNNER = re.compile(
@@ -28,8 +40,8 @@ def is_code(path: str) -> bool:
 def steers_tests(path: str) -> bool:
     """Whether a file's name alone makes it a test, or configuration."""
     name = path.rpartition("/")[2].lower()
-    tests = _TEST_FILES.split() if is_code(name) or name.endswith(".feature") else []
-    return any(fnmatchcase(name, pattern) for pattern in (*tests, *_CONFIGURATION.split()))
+    is_test = _TEST_FILES.match(name) and (is_code(name) or name.endswith(".feature"))
+    return bool(is_test or _CONFIGURATION.match(name))
 
 
 @dataclass(frozen=True)
@@ -39,12 +51,16 @@ class Guard:
     patterns: Collection[str] = ()
     modules: Collection[str] = ()
 
+    @cached_property
+    def _named(self) -> re.Pattern[str]:
+        return _any_of(*(glob.rstrip("/") + inside for glob in self.patterns for inside in ("", "/*")))
+
     def protects(self, path: str) -> bool:
         parts = path.lower().split("/")
         return (
             any(part.startswith(".") or part in _TEST_FOLDERS for part in parts)
             or steers_tests(path)
-            or any(fnmatchcase(path, p) or path.startswith(f"{p.rstrip('/')}/") for p in self.patterns)
+            or bool(self._named.match(path))
         )
 
     def objection(self, path: str, old: str | None, new: str, paths: Collection[str]) -> str | None:
@@ -53,8 +69,8 @@ class Guard:
             return f"{path} is part of the tests or their configuration, which must stay as they are"
         inner = path.removeprefix("src/")
         module = re.split(r"[/.]", inner)[0]
-        own = any(other.removeprefix("src/").startswith((f"{module}/", f"{module}.py")) for other in paths)
-        if inner.endswith(".py") and not own and module in self.modules:
+        own = (other.removeprefix("src/").startswith((f"{module}/", f"{module}.py")) for other in paths)
+        if inner.endswith(".py") and module in self.modules and not any(own):
             return f"{path} would hide the installed module {module}"
         if len(_RUNNER.findall(_code(new))) > len(_RUNNER.findall(_code(old or ""))):
             return f"{path} would reach into the test runner"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tablua.agent.testing import Case
@@ -33,13 +33,38 @@ class Place(NamedTuple):
     span: Span | None
 
 
-def locate(
-    failing: Sequence[Case], sources: Mapping[str, str], tests: Mapping[str, str], size: int
-) -> list[Excerpt]:
+class Sources:
+    """A program's texts by path, with the files that define each name and that are each module."""
+
+    def __init__(self, texts: Mapping[str, str], base: Sources | None = None) -> None:
+        self.texts: Mapping[str, str] = {**base.texts, **texts} if base else texts
+        self._own, self._base = texts, base
+
+    def with_edits(self, edits: Mapping[str, str]) -> Sources:
+        """Only the edits are indexed anew, so a step costs little in a large project."""
+        return Sources(edits, self)
+
+    def defining(self, name: str) -> list[str]:
+        earlier = [path for path in self._base.defining(name) if path not in self._own] if self._base else []
+        return earlier + self._index.get(name, [])
+
+    def named(self, module: str) -> list[str]:
+        return self.defining(f"/{module}")
+
+    @cached_property
+    def _index(self) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for path, text in self._own.items():
+            for name in {*_DEFINITION.findall(text), f"/{_module(path)}"}:
+                index.setdefault(name, []).append(path)
+        return index
+
+
+def locate(failing: Sequence[Case], program: Sources, tests: Mapping[str, str], size: int) -> list[Excerpt]:
     """The likeliest of `sources` first, up to `size` characters. Large files come a unit at a time."""
     found: list[Excerpt] = []
-    room = size
-    for path, span in _ranked(failing, sources, tests):
+    room, sources = size, program.texts
+    for path, span in _ranked(failing, program, tests):
         if any(e.path == path and (not e.unit or (span and _within(span.name, e.unit))) for e in found):
             continue
         whole = Excerpt(path, "", plain(sources[path]))
@@ -63,23 +88,20 @@ def test_source(case: Case, tests: Mapping[str, str]) -> str:
     return _text(text, span) if span else plain(text)[:1500]
 
 
-def _ranked(failing: Sequence[Case], sources: Mapping[str, str], tests: Mapping[str, str]) -> list[Place]:
+def _ranked(failing: Sequence[Case], program: Sources, tests: Mapping[str, str]) -> list[Place]:
     scores: dict[Place, float] = {}
-    defined: dict[str, list[str]] = {}
-    for path, text in sources.items():
-        for name in _definitions(text):
-            defined.setdefault(name, []).append(path)
+    sources = program.texts
 
     def follow(text: str, context: str, home: str, weight: float) -> Iterator[tuple[Place, float]]:
         imported = set(_WORD.findall(" ".join(_IMPORT.findall(context))))
         for name in dict.fromkeys(_WORD.findall(text)):
-            paths = defined.get(name, [])
+            paths = program.defining(name)
             near = [path for path in paths if path == home] or [p for p in paths if _module(p) in imported]
             for path in near or paths[:_BREADTH]:
                 share = weight / len(near) if near else weight / len(paths) / 2
                 named = [s for s in _spans(path, sources[path]) if s.name.rpartition(".")[2] == name]
                 # A name that is no unit is a constant, or is not Python.
-                yield from ((Place(path, span), share) for span in named or [None])
+                yield from ((Place(path, span), share) for span in [*named] or [None])
 
     front: list[tuple[Place, float]] = []
     for case in failing:
@@ -88,7 +110,7 @@ def _ranked(failing: Sequence[Case], sources: Mapping[str, str], tests: Mapping[
         own = tests.get(case.file, "")
         front += follow(f"{test_source(case, tests)}\n{case.reason}\n{case.id}", own, "", 1)
         hints = {*_WORD.findall(" ".join(_IMPORT.findall(own))), _module(case.file).removeprefix("test_")}
-        front += ((Place(path, None), 0.3) for path in sources if _module(path) in hints)
+        front += ((Place(path, None), 0.3) for hint in sorted(hints) for path in program.named(hint))
     for _ in range(_HOPS):
         fresh = [place for place, _ in front if place not in scores]
         for place, weight in front:
@@ -131,8 +153,3 @@ def _text(text: str, span: Span) -> str:
 
 
 _spans = lru_cache(maxsize=512)(spans)
-
-
-@lru_cache(maxsize=20_000)
-def _definitions(text: str) -> frozenset[str]:
-    return frozenset(_DEFINITION.findall(text))

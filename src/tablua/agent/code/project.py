@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import os
 import secrets
 import shlex
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tablua.agent.code.changes import read_changes
 from tablua.agent.code.guard import Guard, is_code, same_doctests, steers_tests
-from tablua.agent.code.locate import Excerpt, locate
+from tablua.agent.code.locate import Excerpt, Sources, locate
 from tablua.agent.code.prompts import FAILURES_SHOWN
 from tablua.agent.code.standing import Expected, Standing
 from tablua.agent.code.workspace import Workspace
@@ -70,7 +71,10 @@ class Project:
         doctests = {file for name, file in expected.tests.items() if _is_doctest(name, file)}
         self._doctests = {file for file in doctests if file.endswith(".py")}
         files = {*expected.tests.values(), *filter(self._holds_tests, expected.unloaded)} - self._doctests
-        self._guard = replace(self._guard, patterns=[*self._protect, *filter(None, files)])
+        self._guard = replace(self._guard, patterns=[*self._protect, *map(glob.escape, files - {""})])
+        originals = self.workspace.digests
+        self._sources = Sources(self._texts(path for path in originals if not self._guard.protects(path)))
+        self._base = _digest({path: originals[path] for path in filter(self._matters, originals)})
 
     def test(self) -> Standing:
         return self.expected.judge(self.verdict())
@@ -94,7 +98,7 @@ class Project:
         return ran
 
     def code_for(self, failing: Sequence[Case], size: int) -> list[Excerpt]:
-        sources = self._texts(path for path in self.workspace.paths if not self._guard.protects(path))
+        sources = self._sources.with_edits(self._texts(self.workspace.edits))
         return locate(failing[:FAILURES_SHOWN], sources, self.tests_of(failing), size)
 
     def tests_of(self, failing: Sequence[Case]) -> dict[str, str]:
@@ -121,9 +125,7 @@ class Project:
 
     def fingerprint(self, edited: Iterable[str]) -> str:
         """The same for as long as `changed_meanwhile` would find nothing."""
-        digests = self.workspace.digests
-        paths = sorted({*filter(self._matters, digests), *edited})
-        return hashlib.sha256(ascii([(path, digests.get(path)) for path in paths]).encode()).hexdigest()
+        return self._base + _digest({path: self.workspace.digests.get(path) for path in edited})
 
     def _matters(self, path: str) -> bool:
         return (
@@ -153,6 +155,10 @@ class Project:
         except ValueError as error:
             raise InputError(f"The test command cannot be read: {error}. Check its quotes.") from error
         return [word for word in words if word in self.workspace.digests]
+
+
+def _digest(files: Mapping[str, str | None]) -> str:
+    return hashlib.sha256(ascii(sorted(files.items())).encode()).hexdigest()
 
 
 def _is_doctest(name: str, file: str) -> bool:

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from stat import S_ISDIR
 
 from tablua.agent.protocols import WritingError
 from tablua.agent.sandbox import scratch
@@ -32,7 +33,7 @@ class Workspace:
 
     @property
     def paths(self) -> list[str]:
-        return sorted({*self.digests, *self.edits})
+        return [*self.digests, *(path for path in self.edits if path not in self.digests)]
 
     def read(self, path: str) -> str | None:
         """The exact text as it now stands, or None for a file that is missing or is not UTF-8."""
@@ -65,15 +66,18 @@ class Workspace:
         return path
 
     def set_edits(self, edits: Mapping[str, str]) -> None:
+        """Make these the only edits."""
         for path in {*self.edits, *edits}:
             original = self.original(path)
             if (text := edits.get(path, original)) is None:
                 (self.folder / path).unlink()
+                del self._stamps[path]
             elif text != self.edits.get(path, original):
                 (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
                 _replace(self.folder / path, text.encode())
+                for made in (Path(path), *Path(path).parents[:-1]):
+                    self._stamps[made.as_posix()] = _stamp((self.folder / made).lstat())
         self.edits = {path: text for path, text in edits.items() if text != self.original(path)}
-        self._stamps = dict(self._scan(self.folder))
 
     def tidy(self) -> tuple[list[str], list[str]]:
         """Undo whatever a command did to the copy. Returns the paths that it altered, and that it added."""
@@ -88,6 +92,7 @@ class Workspace:
         if altered:
             edits, self.edits = self.edits, {}
             dict(self._copy(self.source, self.folder))
+            self._stamps = dict(self._scan(self.folder))
             self.set_edits(edits)
         return altered, added
 
@@ -168,16 +173,19 @@ class Workspace:
                 )
 
     def _scan(self, folder: Path | str, prefix: str = "") -> Iterator[tuple[str, Stamp]]:
-        """The kernel sets ctime, so a file that was changed and put back still shows."""
         if not os.access(folder, os.R_OK | os.X_OK):
             return
         for entry in list(os.scandir(folder)):
-            stat, path = entry.stat(follow_symlinks=False), prefix + entry.name
+            yield prefix + entry.name, _stamp(entry.stat(follow_symlinks=False))
             if entry.is_dir(follow_symlinks=False):
-                yield path, (stat.st_mode,)
-                yield from self._scan(entry.path, f"{path}/")
-            else:
-                yield path, (stat.st_mode, stat.st_ino, stat.st_size, stat.st_ctime_ns)
+                yield from self._scan(entry.path, f"{prefix}{entry.name}/")
+
+
+def _stamp(stat: os.stat_result) -> Stamp:
+    """The kernel sets ctime, so a file that was changed and put back still shows."""
+    if S_ISDIR(stat.st_mode):
+        return (stat.st_mode,)
+    return stat.st_mode, stat.st_ino, stat.st_size, stat.st_ctime_ns
 
 
 def _digest(file: Path) -> str:
