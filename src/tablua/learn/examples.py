@@ -10,6 +10,7 @@ from tablua.learn import censoring, features, heads
 from tablua.learn.features import Row
 from tablua.learn.heads import STOP, WHOLE_RUN, Question, Seen
 from tablua.record import Record, RunRow, reading
+from tablua.record.text import digest
 
 # For each file, the last outcome and the last ending taken in, by rowid.
 Position = list[tuple[int, int]]
@@ -58,6 +59,11 @@ def of_run(source: Record, task: str, question: Question) -> Iterator[Example]:
     yield from trail.read(WHOLE_RUN)
     if trail.run.ended:
         yield from trail.finish(trail.run.ending != "stopped")
+
+
+def held_out(problem: str, share: float, salt: str = "") -> bool:
+    """Whether a problem falls in the share kept from a fit. All of its runs go the same way."""
+    return digest(f"{salt} {problem}") % 1000 < share * 1000
 
 
 class Trail:

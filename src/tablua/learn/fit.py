@@ -80,6 +80,9 @@ class Fit:
             found.append(sigmoid(logit))
         return found
 
+    def chances(self, examples: Sequence[Example]) -> list[float]:
+        return self.predict({}, [example.row for example in examples])
+
     def update(self, examples: Sequence[Example]) -> None:
         """One step of Bayesian logistic regression for each example: a weight moves as far as it is uncertain."""
         each = [self._admit(example.row) for example in examples]
