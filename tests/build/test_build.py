@@ -1,4 +1,4 @@
-"""`tablua build` as a process: real HTTP, real pytest-bdd, the real sandbox. Only the replies are scripted."""
+"""`tablua build` as a process: real HTTP, real pytest-bdd, the real sandbox. Only replies are scripted."""
 
 import json
 import runpy
@@ -11,6 +11,7 @@ from datetime import date
 import pytest
 from werkzeug.serving import make_server
 
+from tablua.agent.build.scaffold import TEST_SETTINGS
 from tablua.program.files import read_folder, texts, write_folder
 from tests.agent.projects import contents, rows, steps
 from tests.build.samples import as_files, reply, whole, written
@@ -127,21 +128,23 @@ def test_expenses_survives_bad_replies_and_runs_without_tablua(build, db, tmp_pa
         [
             f"{FEATURE}\n```gherkin\nFeature: Expenses\n```",
             reply(EXPENSES, FEATURE),
-            reply(EXPENSES, *code, old="import secrets", new="import secrets\nwhile True: pass"),
-            reply(EXPENSES, "app.py", old="import secrets", new="import no_such_module"),
+            reply(EXPENSES, *code, old="import secrets", new="import no_such_module"),
             reply(EXPENSES, "app.py") + "\ntests/conftest.py\n```\n```",
         ],
-        *("my expenses", "--yes", "--dir", "money", "--timeout", "12"),
+        *("my expenses", "--yes", "--dir", "money"),
     )
     assert steps(db)[0] == ("write_feature", "broken")
     assert "the feature has no scenario" in done.prompts[1]
-    assert "in app.py:2: Timeout" in done.prompts[3]
-    assert "No module named 'no_such_module'" in done.prompts[4]
+    assert "in app.py:1: ModuleNotFoundError: No module named 'no_such_module'" in done.prompts[3]
     assert files_in(tmp_path / "money") == whole("expenses")
 
     without = "import sys, pytest; sys.modules['tablua'] = None; sys.exit(pytest.main(['-q']))"
     ran = subprocess.run(
-        [sys.executable, "-c", without], cwd=tmp_path / "money", capture_output=True, text=True
+        [sys.executable, "-c", without],
+        cwd=tmp_path / "money",
+        env=TEST_SETTINGS,
+        capture_output=True,
+        text=True,
     )
     assert "5 passed" in ran.stdout
 

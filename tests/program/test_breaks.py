@@ -47,9 +47,9 @@ def test_a_seeded_break_is_found(seed):
         '<form method="post" action="/add"><input name="{{ chosen }}"></form>',
         '<form method="post" action="/add"><input{% if a %} required{% endif %} name="name"></form>',
         '{% if a %}<form method=post action=/add>{% else %}<form action=/>{% endif %}<input name="name">',
-        '<form method="post" action="{{ "/add" if a else "https://example.com" }}"><input name="name"></form>',
+        '<form method="post" action="{{ "/add" if a else "//example.com" }}"><input name="name"></form>',
         '<script>fetch({{ url_for("add")|tojson }}, {method: "POST"})</script>',
-        '<form hx-post="/add"><input name="name"></form><a href="/static/a.css"></a><a href="mailto:a"></a>',
+        '<form hx-post="/add"><input name="name"></form><a href="/static/a"></a><a href="mailto:a"></a>',
         '<!-- <form action="/old"> -->{# <a href="/gone"> #}<button onclick="send(\'/add\')">x</button>',
     ],
 )

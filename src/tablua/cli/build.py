@@ -34,7 +34,7 @@ def build(request: str, folder: Path | None, options: AgentOptions) -> None:
     """
     from importlib.util import find_spec
 
-    from tablua.agent.build.scaffold import is_app
+    from tablua.agent.build.scaffold import TEST_SETTINGS, is_app
     from tablua.agent.build.world import BuildWorld
     from tablua.agent.code import Project
     from tablua.agent.sandbox import scratch
@@ -43,6 +43,8 @@ def build(request: str, folder: Path | None, options: AgentOptions) -> None:
 
     def person(shown: str, question: str, in_advance: bool) -> bool | None:
         LiveView(options.as_json).diff(shown)
+        if in_advance:
+            note(f"{one_line(question)} Yes, by --yes.")
         return in_advance or options.confirm(question)
 
     if not (find_spec("flask") and find_spec("pytest_bdd")):
@@ -55,7 +57,7 @@ def build(request: str, folder: Path | None, options: AgentOptions) -> None:
     elif not (folder or options.resume):
         raise InputError(f"{target} holds an app. Add --dir {target} to change it, or name a new folder.")
     writer, _ = options.models
-    sandbox, made = options.sandbox(target), not target.exists()
+    sandbox, made = options.sandbox(target, env=TEST_SETTINGS), not target.exists()
     note(one_line(f"Writer {writer.model} at {writer.host}; sandbox {sandbox.confinement}."))
     target.mkdir(parents=True, exist_ok=True)
     try:

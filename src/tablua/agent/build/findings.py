@@ -10,7 +10,6 @@ from tablua.agent.testing import Case, Verdict
 from tablua.program.scenarios import runnable
 from tablua.program.syntax import language
 
-SCENARIO_TESTS = "tests/test_features.py"
 _FRAME = re.compile(r"^((?!\.\./|/)\S+\.(?:py|html)):(\d+): in ", re.MULTILINE)
 
 
@@ -40,10 +39,13 @@ class Findings(NamedTuple):
     def pages_ok(self) -> bool:
         return bool(self.pages) and all(self.pages.values())
 
-    def __str__(self) -> str:
+    @property
+    def summary(self) -> str:
         pages = ", ".join(f"{path} {'answers' if ok else 'is broken'}" for path, ok in self.pages.items())
-        summary = f"{self.passed} of {self.total} scenarios pass. Pages: {pages or 'none answers'}."
-        return "\n".join([summary, *map(str, self.failures), *self.seen])
+        return f"{self.passed} of {self.total} scenarios pass. Pages: {pages or 'none answers'}."
+
+    def __str__(self) -> str:
+        return "\n".join([*map(str, self.failures), self.summary, *self.seen])
 
 
 def read_verdict(verdict: Verdict, app: Mapping[str, str]) -> Findings:
@@ -53,7 +55,7 @@ def read_verdict(verdict: Verdict, app: Mapping[str, str]) -> Findings:
         last = verdict.ran.output.strip().rpartition("\n")[2] or f"exit {verdict.ran.exit}"
         reason = "the app hangs" if verdict.ran.timed_out else f"the app stopped the test run ({last})"
         return Findings(0, total, [Failure("every scenario", "", reason)], {}, [])
-    passed = sum(case.id.startswith(SCENARIO_TESTS) for case in verdict.having("passed"))
+    passed = sum("scenario" in dict(case.properties) for case in verdict.having("passed"))
     failures = [_failure(case) for case in verdict.having("failed", "skipped", "uncollected")]
     if not failures and passed != total:
         failures = [Failure("the feature", "", f"{passed} scenarios ran, and it has {total}")]

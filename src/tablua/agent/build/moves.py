@@ -30,6 +30,7 @@ PAGE = "templates/index.html"
 
 _FEATURE_TRIES = 4
 _ROUNDS_BEFORE_HELP = 4
+_ROUNDS_BEFORE_A_NEW_FEATURE = 8
 _TRIES_BEFORE_GIVING_UP = 10
 _MENDING = (
     "fix_failure",
@@ -53,10 +54,13 @@ def in_order(stage: str, history: History, memory: Memory, app: Mapping[str, str
         given_up = ["blocked"] * (memory.tries >= _FEATURE_TRIES)
         return list(dict.fromkeys([*given_up, "write_feature", "think", "read_help", "blocked"]))
     kinds = {kind for kind, _, _ in memory.breaks}
+    written = history.moves.get("write_feature")
+    feature_was_doubted = written is not None and written.last.stage == "building"
     fresh = memory.tries == 0
     first = {
         "undo": memory.before is not None and "Regressed" in history.change_effects,
         "blocked": memory.tries >= _TRIES_BEFORE_GIVING_UP,
+        "write_feature": history.rounds >= _ROUNDS_BEFORE_A_NEW_FEATURE and not feature_was_doubted,
         "write_code": "app.py" not in app,
         "write_page": "renders" in kinds or (fresh and bool(kinds & {"press", "field"})),
         "write_steps": "line" in kinds,

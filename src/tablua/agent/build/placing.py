@@ -13,6 +13,7 @@ from tablua.agent.protocols import WritingError
 from tablua.agent.replies import NO_FILE, Block, read_blocks
 from tablua.program.edit import EditError, edit_unit
 from tablua.program.syntax import language
+from tablua.program.units import spans
 
 _SIGNS = {
     "feature": re.compile(r"^\s*(Feature|Scenario):", re.MULTILINE),
@@ -20,6 +21,7 @@ _SIGNS = {
     "html": re.compile(r"\A\s*(<|\{%)"),
 }
 _STEP = re.compile(r"^@(given|when|then|step)\(", re.MULTILINE)
+_IMPORT = re.compile(r"^(from \S+ )?import \w", re.MULTILINE)
 _MAKES_APP = re.compile(r"\bFlask\(")
 
 
@@ -73,6 +75,5 @@ def _home(block: Block, app: Mapping[str, str], wanted: str) -> str:
 
 def _is_part(path: str, old: str, text: str) -> bool:
     """Functions without the imports that they need are meant as changes to those functions alone."""
-    imports = re.compile(r"^(from \S+ )?import \w", re.MULTILINE)
-    lost_app = _MAKES_APP.search(old) and not _MAKES_APP.search(text)
-    return language(path) == "python" and bool(lost_app or (imports.search(old) and not imports.search(text)))
+    lost = any(sign.search(old) and not sign.search(text) for sign in (_MAKES_APP, _IMPORT))
+    return language(path) == "python" and lost and bool(spans(path, text))

@@ -81,9 +81,9 @@ _EXAMPLES = {
     "write_steps": (STEPS, _STEPS),
 }
 _GUIDES = {
-    "write_feature": f"A feature's lines start with Given, When, Then or And, and use these steps:\n{PHRASES}\n"
+    "write_feature": f"Lines start with Given, When, Then or And, and use these steps:\n{PHRASES}\n"
     "Each scenario starts with no data, and ends with a Then line.",
-    "write_steps": "browser has open(path), type(label, text), press(name, row=None), text, sees(text, row=None).",
+    "write_steps": "browser has open(path), type(label, text), press(name, row), sees(text, row) and text.",
 }
 _ASKS = {
     "write_feature": "Write {path} for this app, with one to three short scenarios.",

@@ -11,6 +11,8 @@ from tablua.program.files import read_folder, texts
 FEATURE = "features/app.feature"
 STEPS = "tests/steps.py"
 READY_MADE = "tests/conftest.py"
+# Whatever other pytest plug-ins are installed here, the app is tested with the one that it asks for.
+TEST_SETTINGS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_PLUGINS": "pytest_bdd.plugin"}
 
 
 @cache

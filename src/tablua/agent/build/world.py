@@ -44,9 +44,9 @@ class BuildWorld:
         if not self._started:
             self._take_up(run, memory)
         stage = self._stage(memory)
-        if memory.ending:
+        if ending := memory.ending or self._overtaken():
             run.note(stage=stage)
-            return memory.ending
+            return ending
         if stage == "awaiting_agreement":
             return self.look(run) if self._agreement(run, memory) else _wait(run, stage, _TO_AGREE)
         if stage == "awaiting_yes" and self._declined:
@@ -178,14 +178,17 @@ class BuildWorld:
         if not self.person(shown, f"Write this to {workspace.source}?", self._is_vouched(memory)):
             memory.offered = self._declined = True
             return Result(_TO_PUBLISH, shown, outcome="denied")
-        if changed := self.draft.project.changed_meanwhile():
-            reason = f"Nothing was written, as these files changed meanwhile: {', '.join(changed[:5])}."
-            memory.ending = Ending("stopped", reason, shipped=False)
-            return Result(reason, shown, outcome="broken")
+        if ending := self._overtaken():
+            return Result(ending.reason, shown, outcome="broken")
         workspace.publish()
         memory.ending = Ending("finished", f"The app is in {workspace.source}.", works=True, shipped=True)
         files = {path: len(text.encode()) for path, text in workspace.edits.items()}
         return Result(memory.ending.reason, shown, files=files)
+
+    def _overtaken(self) -> Ending | None:
+        changed = ", ".join(self.draft.project.changed_meanwhile()[:5])
+        reason = f"Nothing was written, as these files changed meanwhile: {changed}."
+        return Ending("stopped", reason, shipped=False) if changed else None
 
     def _is_vouched(self, memory: Memory) -> bool:
         return self.yes and self.draft.digest == (self._vouched or memory.first)
@@ -235,8 +238,7 @@ def _trouble(memory: Memory, most: int) -> list[str]:
         failures.setdefault(failure.reason, str(failure))
     for kind, target, why in memory.breaks:
         breaks.setdefault((kind, target), why)
-    summary = str(memory.findings).partition("\n")[0]
-    return [summary, *islice(failures.values(), most), *islice(breaks.values(), 2 * most)]
+    return [memory.findings.summary, *islice(failures.values(), most), *islice(breaks.values(), 2 * most)]
 
 
 def _tested(memory: Memory, cmd: str = "") -> Result:
