@@ -24,11 +24,9 @@ class Situations:
     ) -> History:
         """State comes from `state`, then from the step's own row, then from the run's earlier rows."""
         history = History(self.record.wait_budget) if task is None else self._history(task, n)
-        given = {name: value for name, value in state.items() if value is not None}
-        view = history.assuming(history.state)
-        if "stage" in given:
-            view.enter(checks.word("stage", given["stage"]))
-        view = view.assuming(checks.state(view.state, state), dict(checks.facts(facts or {})))
+        stage = state.get("stage")
+        carried = history.state if stage is None else history.in_stage(checks.word("stage", stage))
+        view = history.assuming(checks.state(carried, state), dict(checks.facts(facts or {})))
         if n is not None:
             view.n = max(n - 1, 0)
         return view
