@@ -16,6 +16,7 @@ from tests.importers import logs
         "“a”, “yes”\n“b”, “no”\n",
         "sep=;\nResults, week 2\n\nnote;resolved;instance_id\nslow, but fine;pass;a\n;fail;b\n",
         "run,result\na,true\nrun,result\nb,false\na,true\n",
+        "run,,result\na,,true\nb,,false\n",
         "ticket,outcome\na,true\nb,false\n",
     ],
 )
@@ -29,6 +30,7 @@ def test_labels_as_people_save_them(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        (b"run,result\n", "holds no labels"),
         (b"a,true\nb,maybe", "line 2: the result 'maybe'"),
         (b"a,ture\nb,true", "line 1: the result 'ture'"),
         (b"a,true\nb", "line 2: 'b' has no result"),
@@ -56,3 +58,17 @@ def test_labels_may_come_later_and_name_a_run_a_session_or_a_file(tmp_path, db, 
     assert "'misspelt' (line 4)" in cli("import", "logs", "--labels", "labels.csv").stderr
     with tablua.open(db) as record:
         assert record.db.rows("select works from tablua_run order by task") == [(1,), (0,), (1,), (None,)]
+
+
+def test_a_runs_label_does_not_spread_to_others_from_files_of_that_name(tmp_path, db):
+    for n in (1, 2):
+        (tmp_path / str(n)).mkdir()
+        (tmp_path / str(n) / "bug.json").write_text(logs.openai(logs.CALLS[n:]))
+    (tmp_path / "labels.csv").write_text("bug,true\n")
+    done = import_logs(db, [tmp_path / "1", tmp_path / "2"], labels=tmp_path / "labels.csv")
+    assert (done.runs, done.labelled) == (2, 1)
+
+
+def test_an_accent_matches_however_it_is_spelt(tmp_path):
+    (tmp_path / "labels.csv").write_text("cafe\u0301,true\n", encoding="utf-8")
+    assert Labels(tmp_path / "labels.csv").result(["caf\u00e9"]) is True

@@ -16,7 +16,7 @@ from tablua.errors import InputError
 if TYPE_CHECKING:
     from tablua.importers import FileReport, Imported, PassedOver
 
-_SHOWN = 3  # places named for one reason
+_SHOWN = 5  # places named for one reason
 
 
 @click.command("import")
@@ -85,32 +85,28 @@ def _summary(done: Imported, db: str) -> str:
 
 def _remarks(done: Imported, labels: str | None) -> Iterator[str]:
     """Errors one by one, and the rest once for each reason, since a folder may hold thousands of files."""
-    by_reason: dict[str, list[tuple[str, int]]] = {}
+    by_reason: dict[str, list[str]] = {}
     for file in done.files:
         for passed in file.passed_over:
             if file.failed:
-                yield f"Error: {_place(file, passed)}: {passed.reason}{_times(passed.times)}"
+                yield f"Error: {_place(file, passed)}: {passed.reason}"
             else:
-                by_reason.setdefault(passed.reason, []).append((_place(file, passed), passed.times))
+                by_reason.setdefault(passed.reason, []).append(_place(file, passed))
     for reason, places in by_reason.items():
-        times = sum(number for _, number in places)
-        yield f"Passed over {_some([place for place, _ in places])}: {reason}{_times(times)}"
+        yield f"Passed over {_some(places)}: {reason}"
     if done.unused_labels:
         unused = [f"{run!r} (line {line})" for run, line in done.unused_labels.items()]
         yield f"In {labels}, no imported run is named {_some(unused)}. 'tablua runs' shows the names."
 
 
 def _place(file: FileReport, passed: PassedOver) -> str:
-    return f"{file.path}, line {passed.line}" if passed.line else file.path
+    again = f" and {passed.times - 1:,} after it" if passed.times > 1 else ""
+    return f"{file.path}, line {passed.line}{again}" if passed.line else file.path
 
 
 def _some(items: list[str]) -> str:
     more = len(items) - _SHOWN
-    return "; ".join(items[:_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def _times(number: int) -> str:
-    return f" ({number:,} times)" if number > 1 else ""
+    return "; ".join(items[:_SHOWN]) + (f" and {more:,} more (--json lists all)" if more > 0 else "")
 
 
 def _count(number: int, noun: str) -> str:

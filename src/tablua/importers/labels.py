@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -35,19 +36,27 @@ class Labels:
                 continue
             if not run:
                 raise InputError(f"{place}: the result {brief(said)} has no run; name one or remove the line")
-            earlier, meant = self._results.setdefault(run, (line, works))
+            earlier, meant = self._results.setdefault(_composed(run), (line, works))
             if meant != works:
                 raise InputError(f"{place}: line {earlier} gives {brief(run)} the other result; keep one")
 
+    def __contains__(self, name: str) -> bool:
+        return _composed(name) in self._results
+
     def result(self, names: Iterable[str]) -> bool | None:
         """The result under the first of a run's `names` that has one."""
-        known = [name for name in names if name in self._results]
+        known = [_composed(name) for name in names if name in self]
         self._used.update(known)
         return self._results[known[0]][1] if known else None
 
     def unused(self) -> dict[str, int]:
         """The labels that named no run, with their lines."""
         return {run: line for run, (line, _) in self._results.items() if run not in self._used}
+
+
+def _composed(name: str) -> str:
+    """macOS spells an accent in a file's name as two characters, and a keyboard as one."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
@@ -61,6 +70,8 @@ def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
         raise InputError(f"{path} is not a CSV file ({error}); look for an unclosed quote") from error
     rows = max(tables, key=lambda table: sum(len(cells) > 1 for _, cells in table))
     start, run, result = _header(rows)
+    if start == len(rows):
+        raise InputError(f"{path} holds no labels; write a run and its result on each line")
     header = rows[start - 1][1] if start else None
     for line, cells in rows[start:]:
         if len(cells) <= max(run, result):
@@ -83,6 +94,6 @@ def _header(rows: list[tuple[int, list[str]]]) -> tuple[int, int, int]:
         results = [names.index(name) for name in _RESULT_COLUMNS if name in names]
         if runs and results:
             return number, runs[0], results[0]
-        if results == [1] and names[1] not in _RESULTS:  # "ticket,result", but not "ticket-1,resolved"
-            return number, 0, 1
+        if results and names[results[0]] not in _RESULTS:  # "ticket,result", but not "ticket-1,resolved"
+            return number, int(results[0] == 0), results[0]
     return 0, 0, 1

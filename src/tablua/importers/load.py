@@ -17,7 +17,7 @@ from tablua.importers.formats import OWN, Format, named_format, open_log
 from tablua.importers.labels import Labels
 from tablua.importers.log import Found, Json, Log, text
 from tablua.importers.source import LOG_SUFFIXES, unpacked
-from tablua.record import Record, checks
+from tablua.record import Record, checks, reading
 from tablua.record.rows import Moves
 from tablua.record.text import as_text, digest
 
@@ -145,7 +145,7 @@ class _Importer:
         if not own and not run["steps"]:
             return
         for task in [run.get("task")] if own else _names(run):
-            works = self.labels.result((text(task), found.session, *file_names)) if self.labels else None
+            works = self._label(text(task), (found.session, *file_names))
             labelled = {} if works is None else {"works": works}
             try:
                 added = import_run(self.open(), {**run, "task": task, **labelled})
@@ -159,6 +159,15 @@ class _Importer:
                 report.labelled += bool(labelled)
                 return
 
+    def _label(self, task: str, wider_names: tuple[str, ...]) -> bool | None:
+        """The run's own label, or else its session's or file's, unless that is also another run's name."""
+        if self.labels is None:
+            return None
+        wider = [
+            name for name in wider_names if name in self.labels and not reading.exists(self.open(), name)
+        ]
+        return self.labels.result([task, *wider])
+
 
 def _require_log_name(path: Path) -> None:
     # Only a regular file: reading a pipe that happens to lie in the folder could wait for ever.
@@ -170,6 +179,8 @@ def _names(run: Json) -> Iterator[str]:
     """Names to try for a run from a log, since two logs can give one name to different runs."""
     yield run["task"]
     first = run["steps"][0]
-    other = f"{run['task']}~{digest(as_text([run.get('agent'), first['cmd']])) % 16**6:06x}"
+    other = (
+        f"{run['task']}~{digest(as_text([run.get('agent'), first['cmd'], first.get('call_id')])) % 16**6:06x}"
+    )
     yield other
     yield from (f"{other}-{number}" for number in count(2))

@@ -40,12 +40,15 @@ def _take_fenced(transcript: Transcript, messages: list[Json]) -> None:
         if asked.get("role") != "assistant":
             continue
         commands = re.findall(_FENCED, text_of(asked.get("content")))
-        cost = obj(obj(obj(asked.get("extra")).get("response")).get("usage")).get("cost")
+        response = obj(obj(asked.get("extra")).get("response"))
+        cost = obj(response.get("usage")).get("cost")
         output = text_of(told.get("content"))
         ran = output.startswith("<returncode>")
         sound = len(commands) == 1 or (ran and bool(commands))
         transcript.next_reply()
-        transcript.call("bash" if sound else "malformed", commands[0] if sound else None, cost=cost)
+        transcript.call(
+            "bash" if sound else "malformed", commands[0] if sound else None, response.get("id"), cost
+        )
         if told.get("role") == "user":
             failed = not sound or _TIMED_OUT in output or output.startswith("Please always provide EXACTLY")
             submitted = transcript.steps[-1]["move"] == "submit"

@@ -116,7 +116,8 @@ def _documents(data: bytes) -> Iterator[Entry]:
 def _ran_out(error: Exception) -> bool:
     if isinstance(error, json.JSONDecodeError):
         # The parser points at the start of a word or an escape that it could not finish.
-        return error.msg.startswith("Unterminated") or len(error.doc[error.pos :].rstrip()) < 6
+        rest = error.doc[error.pos :].rstrip()
+        return error.msg.startswith("Unterminated") or bool(re.fullmatch(r"[\w\\.+-]{0,11}", rest))
     return isinstance(error, UnicodeDecodeError) and error.end == len(error.object)
 
 
