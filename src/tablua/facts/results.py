@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 from tablua.facts.calls import Call, canonical, decoded
 
+# How Claude Code begins the result of a call that the user, or their settings, did not allow.
+DECLINED = ("The user doesn't want to", "Permission to use ", "Claude requested permissions to ")
+
 _EXIT_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 _TEXT_KEYS = ("output", "stdout", "stderr", "output_head", "output_tail", "exception_info")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tablua.facts.results import text_of
+from tablua.facts.results import DECLINED, text_of
 from tablua.importers.log import Found, Json, Log, Session, obj, objs, text
 from tablua.importers.messages import take_block
 
@@ -14,7 +14,6 @@ _BOOKKEEPING = {
     *("last-prompt", "pr-link", "frame-link", "worktree-state", "relocated", "rate_limit_event"),
     *("bridge-session", "atis-latch"),
 }
-_REFUSALS = ("The user doesn't want to", "Permission to use ", "Claude requested permissions to ")
 
 
 def recognises(value: object) -> bool:
@@ -90,5 +89,5 @@ def _take_reply(session: Session, message: Json, blocks: list[Json]) -> None:
 def _take_results(session: Session, record: Json, blocks: list[Json]) -> None:
     for block in blocks:
         failed, output = block.get("is_error") is True, text_of(block.get("content"))
-        refused = failed and bool(record.get("toolDenialKind") or output.startswith(_REFUSALS))
+        refused = failed and bool(record.get("toolDenialKind") or output.startswith(DECLINED))
         session.turn.result(output, block.get("tool_use_id"), failed=failed, denied=refused)
