@@ -72,6 +72,10 @@ class App:
             if scope.html and not _is_test(scope.path)
         }
         self.pages = [*self.templates, *self.inline.values()]
+        self.controls = {
+            "press": {fold(name) for page in self.pages for name in page.buttons},
+            "field": {fold(name) for page in self.pages for name in page.fields},
+        }
         self.runs = {route: self._closure(route) for route in self.routes}
         self.shown_by: dict[int, list[Route]] = defaultdict(list)  # by the page's id
         for route in self.routes:
@@ -92,7 +96,7 @@ class App:
         """`post` for a form and `get` for a link, to a route; `sends` for each of a form's fields."""
         for page, request, routes in self.sent:
             taking = [r for r in routes or () if request.method in r.methods or VALUE in request.method]
-            url = (taking or routes)[0].rule if routes else _shown(request.url)  # type: ignore[index]
+            url = (taking or routes)[0].rule if routes else _shown(request.url)
             target, kind = f"{request.method} {url}", "post" if request.tag == "form" else "get"
             if routes is not None:
                 source = "a form" if request.tag == "form" else "a link"
@@ -109,7 +113,7 @@ class App:
                 found = self._is_sent(read, routes, scope)
                 yield Link(scope.path, "reads", scope.name, read.name, found, read.line, route)
             for name, line in scope.renders.items():
-                found = VALUE in name or any(f"/{path}".endswith(f"/{name}") for path in self.texts)
+                found = VALUE in name or any(_is_template(path, name) for path in self.texts)
                 yield Link(scope.path, "renders", scope.name, _shown(name), found, line)
 
     def route_links(self) -> Iterator[Link]:
@@ -159,9 +163,10 @@ class App:
                 yield Link(path, kind, scenario, name, self._has(kind, name, known), line.number)
 
     def _has(self, kind: str, name: str, known: set[str]) -> bool:
-        names = {fold(n) for page in self.pages for n in (page.buttons if kind == "press" else page.fields)}
         # A control whose whole name is filled in later counts only if this name is among the app's data.
-        if any(fits(n, fold(name)) and (n.strip(f"{VALUE} ") or fold(name) in known) for n in names):
+        if any(
+            fits(n, fold(name)) and (n.strip(f"{VALUE} ") or fold(name) in known) for n in self.controls[kind]
+        ):
             return True
         return kind == "field" and any(name in sent.request.fields for sent in self.sent)
 
@@ -194,7 +199,7 @@ class App:
         while pending:
             path, name = pending.pop()
             near = [scope for scope in self.named.get(name, ()) if scope.path == path]
-            for scope in set(near or self.named.get(name, ())) - found:
+            for scope in set(near or self.named.get(name, [])) - found:
                 if name in views or not any(other.view == name for other in self.routes):
                     found.add(scope)
                     pending += [(scope.path, name) for name in scope.names if name]
@@ -206,13 +211,19 @@ class App:
         while pending:
             name = pending.pop()
             for page in self.templates:
-                if name != VALUE and fits(f"{VALUE}/{name}", f"/{page.path}") and page not in found:
+                if _is_template(page.path, name) and page not in found:
                     found.append(page)
                     pending += page.uses
         return found
 
     def _paths(self, lang: str) -> list[str]:
         return [path for path in self.texts if language(path) == lang]
+
+
+def _is_template(path: str, name: str) -> bool:
+    if VALUE in name:
+        return name != VALUE and fits(f"{VALUE}/{name}", f"/{path}")
+    return f"/{path}".endswith(f"/{name}")
 
 
 def _gives_data(text: str, control: tuple[str, str] | None) -> bool:

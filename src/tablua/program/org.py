@@ -74,7 +74,7 @@ def _encoded(data: bytes) -> str:
 
 
 def _read_block(header: list[str], lines: Iterator[tuple[int, str]], place: str) -> bytes:
-    body = []
+    body: list[str] = []
     for _, line in lines:
         if line.strip().lower() == "#+end_src":
             text = _ESCAPED.sub(r"\1\2", "".join(body))

@@ -157,13 +157,15 @@ def _takes(rule: str, path: str, loosely: bool) -> bool:
     if rule.endswith("/") and not path.endswith("/"):
         given.append("")  # Flask redirects to the slash.
     for index, (part, piece) in enumerate(zip(wanted, given, strict=False)):
+        if part == piece:
+            continue
         if "<path:" in part:
             return any(given[index:])
         if part.startswith("<int:") and part.endswith(">"):
             same = piece.isdigit() or piece == VALUE
         else:
-            pattern = re.sub("<[^>]*>", VALUE, part)
-            same = piece == part or bool(piece and fits(pattern, piece)) or (loosely and fits(piece, part))
+            pattern = re.sub("<[^>]*>", VALUE, part) if "<" in part else part
+            same = bool(piece and fits(pattern, piece)) or (loosely and fits(piece, part))
         if not same:
             return False
     return len(wanted) == len(given)

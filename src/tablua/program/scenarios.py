@@ -52,7 +52,7 @@ def runnable(path: str, text: str) -> list[Scenario]:
 
     return [
         Scenario(run["name"], nodes[run["astNodeIds"][0]]["location"]["line"], tuple(map(line, run["steps"])))
-        for run in Compiler().compile({**document, "uri": path})
+        for run in Compiler().compile(document | {"uri": path})
     ]
 
 

@@ -90,7 +90,8 @@ def _makes_markup(node: nodes.Node) -> bool:
 
 def choices(text: str) -> list[str]:
     """The texts that a piece of a sketch may turn out to be, with VALUE for all that is unknown."""
-    found, pending = [], [text.replace(MARKUP, VALUE)]
+    found: list[str] = []
+    pending = [text.replace(MARKUP, VALUE)]
     while pending and len(found) < 64:
         text = pending.pop()
         if branch := _INNERMOST.search(text):
@@ -102,6 +103,8 @@ def choices(text: str) -> list[str]:
 
 def fits(pattern: str, text: str) -> bool:
     """Whether `text` is `pattern` with its unknown parts filled in."""
+    if VALUE not in pattern:
+        return pattern == text
     return fnmatchcase(text, "*".join(map(glob.escape, pattern.split(VALUE))))
 
 

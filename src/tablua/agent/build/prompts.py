@@ -89,7 +89,7 @@ _ASKS = {
     "write_feature": "Write {path} for this app, with one to three short scenarios.",
     "write_code": "Write {path} for this app, with a route for each button.",
     "write_page": "Write {path} for this app.",
-    "write_steps": "Write {path}, defining only the lines that have no step. A Then step must assert.",
+    "write_steps": "Write {path}: the steps that it has, and one for each line with no step. Then steps assert.",
     "fix_failure": "Give the corrected {path}, or another file if the fault is there.",
     "rewrite": "Small fixes have failed. Write {path} afresh, as simply as you can.",
     "think": "Write no code yet. In three sentences at most: what is wrong, and what must change?",

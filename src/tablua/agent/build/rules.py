@@ -16,7 +16,7 @@ from tablua.program.scenarios import Line, runnable, written
 from tablua.program.scopes import called, text_of
 from tablua.program.sketch import VALUE
 from tablua.program.steps import Step, definitions
-from tablua.program.syntax import language, parse_jinja, parse_python
+from tablua.program.syntax import ParseError, language, parse_jinja, parse_python
 
 _ESCAPED = ("escape", "url_for", "len", "int", "float")
 
@@ -27,17 +27,29 @@ def check(path: str, text: str, app: Mapping[str, str]) -> None:
         check_syntax(path, text)
     except EditError as error:
         raise WritingError(str(error)) from error
+    faults = list(_faults(path, text, app))
+    # What the person wrote into their own app is their choice, and may stay.
+    allowed = 0 if path not in app or language(path) == "feature" else _count(path, app)
+    if len(faults) > allowed:
+        raise WritingError(f"{path}: {faults[0]}.")
+
+
+def _count(path: str, app: Mapping[str, str]) -> int:
+    try:
+        return len(list(_faults(path, app[path], app)))
+    except ParseError:
+        return 0
+
+
+def _faults(path: str, text: str, app: Mapping[str, str]) -> Iterator[str]:
     if language(path) == "feature":
-        faults = _feature_faults(path, text)
+        yield from _feature_faults(path, text)
     elif language(path) == "html":
-        faults = _page_faults(path, text)
+        yield from _page_faults(path, text)
+    elif path == STEPS:
+        yield from _step_faults(parse_python(path, text), app)
     elif language(path) == "python":
-        module = parse_python(path, text)
-        faults = _step_faults(module, app) if path == STEPS else _code_faults(module)
-    else:
-        return
-    if fault := next(faults, None):
-        raise WritingError(f"{path}: {fault}.")
+        yield from _code_faults(parse_python(path, text))
 
 
 def lines_of_app(app: Mapping[str, str]) -> list[Line]:
