@@ -15,6 +15,7 @@ from tablua.cli.terminal import note
     epilog="Example: tablua fix . --writer-url http://localhost:11434/v1 --writer-model qwen3-coder"
 )
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("pytest_args", metavar="[-- PYTEST_ARGS]", nargs=-1)
 @click.option(
     "--test-command", metavar="CMD", help="In place of pytest: one that writes JUnit XML to {junit}."
 )
@@ -43,6 +44,7 @@ from tablua.cli.terminal import note
 @agent_options
 def fix(
     folder: Path,
+    pytest_args: tuple[str, ...],
     test_command: str | None,
     check: str | None,
     python: str | None,
@@ -59,6 +61,7 @@ def fix(
     from tablua.agent.code import CodeWorld, Project
     from tablua.agent.interpreter import find_interpreter
     from tablua.agent.sandbox import scratch
+    from tablua.program.transfer import record_files
 
     def confirm(diff: str) -> bool | None:
         LiveView(options.as_json).diff(diff)
@@ -67,10 +70,12 @@ def fix(
     writer, _ = options.models
     interpreter = find_interpreter(folder, python)
     sandbox = options.sandbox(folder, python=interpreter, readable=allow_read, env=pairs("--env", env))
-    record = [Path(f"{Path(options.db).resolve()}{end}") for end in ("", "-wal", "-shm", "-journal")]
+    record = record_files(Path(options.db))
     name = folder.resolve().name
     note(f"Writer: {writer.model} at {writer.host}. Sandbox: {sandbox.confinement}.")
     with scratch() as temporary:
-        project = Project(sandbox, temporary / name, command=test_command, protect=protect, skip=record)
+        project = Project(
+            sandbox, temporary / name, command=test_command, args=pytest_args, protect=protect, skip=record
+        )
         world = CodeWorld(project, confirm, check=check, prompt_size=prompt_size)
         options.play(f"fix-{name}", world, off=("publish_looked",))

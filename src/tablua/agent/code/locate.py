@@ -63,20 +63,17 @@ class Sources:
 def locate(failing: Sequence[Case], program: Sources, tests: Mapping[str, str], size: int) -> list[Excerpt]:
     """The likeliest of `sources` first, up to `size` characters. Large files come a unit at a time."""
     found: list[Excerpt] = []
-    room, sources = size, program.texts
     for path, span in _ranked(failing, program, tests):
-        if any(e.path == path and (not e.unit or (span and _within(span.name, e.unit))) for e in found):
-            continue
-        whole = Excerpt(path, "", plain(sources[path]))
-        if len(whole.text) <= min(room, size // 2 if _spans(path, sources[path]) else size):
-            excerpt = whole
-        elif span:
-            excerpt = Excerpt(path, span.name, _text(sources[path], span))
-        else:
-            continue
-        if len(excerpt.text) <= room:
-            found.append(excerpt)
-            room -= len(excerpt.text)
+        text = program.texts[path]
+        choices = [Excerpt(path, span.name, _text(text, span))] if span else []
+        if len(text) <= (size // 2 if _spans(path, text) else size):
+            choices.insert(0, Excerpt(path, "", plain(text)))
+        for excerpt in choices:
+            others = [other for other in found if not _holds(excerpt, other)]
+            fits = sum(len(piece.text) for piece in (*others, excerpt)) <= size
+            if fits and not any(_holds(other, excerpt) for other in found):
+                at = next((n for n, other in enumerate(found) if _holds(excerpt, other)), len(found))
+                found = [*others[:at], excerpt, *others[at:]]
     return found
 
 
@@ -99,9 +96,12 @@ def _ranked(failing: Sequence[Case], program: Sources, tests: Mapping[str, str])
             near = [path for path in paths if path == home] or [p for p in paths if _module(p) in imported]
             for path in near or paths[:_BREADTH]:
                 share = weight / len(near) if near else weight / len(paths) / 2
-                named = [s for s in _spans(path, sources[path]) if s.name.rpartition(".")[2] == name]
+                units = _spans(path, sources[path])
+                named = [span for span in units if span.name.rpartition(".")[2] == name]
                 # A name that is no unit is a constant, or is not Python.
                 yield from ((Place(path, span), share) for span in [*named] or [None])
+                # Using a class calls its special methods, which no code names.
+                yield from ((Place(path, s), share * 0.8) for s in units if s.name.startswith(f"{name}.__"))
 
     front: list[tuple[Place, float]] = []
     for case in failing:
@@ -144,8 +144,8 @@ def _module(path: str) -> str:
     return path.removesuffix("/__init__.py").rpartition("/")[2].partition(".")[0]
 
 
-def _within(name: str, unit: str) -> bool:
-    return f"{name}.".startswith(f"{unit}.") or unit.startswith(f"{name}.")
+def _holds(outer: Excerpt, inner: Excerpt) -> bool:
+    return outer.path == inner.path and (not outer.unit or f"{inner.unit}.".startswith(f"{outer.unit}."))
 
 
 def _text(text: str, span: Span) -> str:

@@ -24,7 +24,10 @@ from tablua.errors import InputError
 
 
 class Project:
-    """`sandbox.folder` is the person's folder; the copy is made at `copy`, and commands run only there."""
+    """`sandbox.folder` is the person's folder; the copy is made at `copy`, and commands run only there.
+
+    The tests are run by `command`, or else by pytest with `args`. The real paths in `skip` are not copied.
+    """
 
     def __init__(
         self,
@@ -32,6 +35,7 @@ class Project:
         copy: Path,
         *,
         command: str | None = None,
+        args: Sequence[str] = (),
         protect: Collection[str] = (),
         skip: Collection[Path] = (),
     ) -> None:
@@ -40,8 +44,10 @@ class Project:
             raise InputError(f"{sandbox.folder} is not a folder. Give the folder that holds the project.")
         if Path.home().resolve().is_relative_to(source) or copy.is_relative_to(source):
             raise InputError(f"{source} holds far more than a project. Give the project's own folder.")
+        if command and args:
+            raise InputError("Arguments for pytest go inside --test-command, when there is one.")
         self.workspace = Workspace(source, copy, skip)
-        self.command = command
+        self.command, self._args = command, args
         self._protect = [*(pattern.removeprefix("./") for pattern in protect), *self._named_in(command)]
         self._guard = Guard(self._protect, sandbox.python.modules)
         self.expect(Expected())
@@ -61,7 +67,7 @@ class Project:
 
     def survey(self) -> Verdict:
         """Run the tests as the person left them, and take that for what is expected."""
-        verdict = run_tests(self.sandbox, self.command)
+        verdict = run_tests(self.sandbox, self.command, args=self._args)
         altered, added = self.workspace.tidy()
         self.expect(Expected.at_start(verdict, [*altered, *added]))
         return verdict
@@ -133,7 +139,7 @@ class Project:
         )
 
     def _tested(self, args: Sequence[str], plant: str = "") -> Verdict:
-        verdict = run_tests(self.sandbox, self.command, args=args, plant=plant)
+        verdict = run_tests(self.sandbox, self.command, args=[*self._args, *args], plant=plant)
         altered, added = self.workspace.tidy()
         meddled = {*filter(self._matters, altered), *filter(steers_tests, added)} - {*self.expected.rewritten}
         if meddled and self.workspace.edits:

@@ -20,6 +20,7 @@ _ASKS = {
     "fix_failure": (
         "Say in one sentence why the result differs from the expected one. Then give the corrected {}."
     ),
+    "act_on_diagnosis": "Give the corrected {}, and no explanation.",
     "write_code": "Write the code that is missing, in {} or a new file.",
     "rewrite": "Small fixes have failed. Write {} afresh, so that it gives the expected results.",
     "think": "Write no code yet. In two sentences: which line is wrong, and what must it do instead?",
@@ -33,12 +34,14 @@ def prompt_for(
     code: Sequence[Excerpt],
     failing: Sequence[Case],
     tests: Mapping[str, str],
-    notes: Sequence[str] = (),
+    notes: Mapping[str, str] | None = None,
     attempt: int = 0,
     size: int = 24_000,
 ) -> Prompt:
-    """The code comes first, as it changes least. Failures and notes each get a fifth of `size`."""
-    shown = failing[:FAILURES_SHOWN]
+    """The code comes first, as it changes least. Failures, and notes by move, each get a fifth of `size`."""
+    shown, notes = failing[:FAILURES_SHOWN], notes or {}
+    if move == "fix_failure" and "think" in notes:  # asked to explain again, a small model does only that
+        move = "act_on_diagnosis"
     parts = [
         "This code has a bug:" if code else "The project has no code yet.",
         *(fenced("::".join(filter(None, (piece.path, piece.unit))), piece.text) for piece in code),
@@ -46,7 +49,7 @@ def prompt_for(
         "It fails like this:",
         *(_failure(case, tests, size // 5 // len(shown)) for case in shown),
         f"{len(failing) - len(shown)} more fail." if len(failing) > len(shown) else "",
-        *(note[: size // 5 // len(notes)] for note in notes),
+        *(note[: size // 5 // len(notes)] for note in notes.values()),
         _ASKS[move].format(
             " or ".join(list(dict.fromkeys(piece.path for piece in code))[:5]) or "the module"
         ),

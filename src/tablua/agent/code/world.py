@@ -22,6 +22,7 @@ from tablua.agent.protocols import (
     Writer,
     WritingError,
 )
+from tablua.agent.replies import read_blocks
 from tablua.agent.testing import Verdict
 from tablua.errors import InputError
 from tablua.record import Failing
@@ -44,6 +45,8 @@ MOVES = {
 ENDS = frozenset({"publish", "blocked"})
 
 _MISSING = re.compile(r"No module named|cannot import name|NotImplementedError")
+_REFUSED = re.compile(r"PermissionError|Read-only file system|Network is unreachable|name resolution")
+_DIAGNOSIS = "A diagnosis, which may be wrong"
 _ROUNDS_BEFORE_HELP = 4
 _ROUNDS_BEFORE_GIVING_UP = 9
 _SMALLEST_PROMPT = 3000
@@ -143,7 +146,14 @@ class CodeWorld:
             memory.best_passed = memory.standing.passed
         if memory.standing.green and not memory.edits:
             memory.ending = Ending("finished", "The tests already pass.", works=True, shipped=False)
-        return _tested(memory.standing, "run the tests")
+        result = _tested(memory.standing, "run the tests")
+        refused = [case.id for case in memory.standing.failing if _REFUSED.search(case.reason)]
+        if refused and self.project.sandbox.confinement != "none":
+            hint = (
+                f"The sandbox may be the cause of a failure. To leave it out, add: -- --deselect {refused[0]}"
+            )
+            return replace(result, output=f"{hint}\n{result.output}")
+        return result
 
     def _change(self, move: str, writer: Writer, memory: Memory, standing: Standing) -> Result:
         workspace = self.project.workspace
@@ -152,6 +162,8 @@ class CodeWorld:
                 workspace.set_edits(memory.best)
             start = workspace.edits
             reply, code = self._write(move, writer, memory, standing)
+            if not read_blocks(reply):  # words alone are still a diagnosis
+                memory.note("think", _DIAGNOSIS, Result(reply.strip()))
             objections = self.project.apply(reply, code)
             if workspace.edits == start:
                 raise WritingError(
@@ -183,11 +195,12 @@ class CodeWorld:
         return replace(_tested(after, diff), output=f"{left_out}{after}", files=changed)
 
     def _think(self, writer: Writer, memory: Memory, standing: Standing) -> Result:
+        memory.notes.pop("think", None)
         try:
             thought, _ = self._write("think", writer, memory, standing)
         except WritingError as error:
             return Result(str(error), outcome="broken")
-        return memory.note("think", "A diagnosis, which may be wrong", Result(thought.strip()))
+        return memory.note("think", _DIAGNOSIS, Result(thought.strip()))
 
     def _write(
         self, move: str, writer: Writer, memory: Memory, standing: Standing
@@ -195,7 +208,7 @@ class CodeWorld:
         """The reply, and the code that the writer was shown."""
         size = min(self.prompt_size, memory.prompt_size or self.prompt_size)
         code = self.project.code_for(standing.failing, size // 2)
-        tests, notes = self.project.tests_of(standing.failing), list(memory.notes.values())
+        tests, notes = self.project.tests_of(standing.failing), memory.notes
         try:
             return writer.write(
                 prompt_for(move, code, standing.failing, tests, notes, memory.attempts, size)
