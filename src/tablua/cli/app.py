@@ -10,6 +10,9 @@ import click
 from tablua.cli.terminal import one_line
 from tablua.errors import TabluaError
 
+# Claude Code takes exit code 2 for "deny this call", so a mistyped hook command must not give it.
+click.UsageError.exit_code = 1
+
 
 class Commands(click.Group):
     """A group whose commands are named as `module:function`, and whose errors are one line."""

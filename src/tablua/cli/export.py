@@ -6,8 +6,10 @@ import gzip
 import json
 import lzma
 import os
+import sys
 from collections.abc import Callable, Iterable
-from typing import IO, Any
+from functools import partial
+from typing import Any
 
 import click
 
@@ -16,10 +18,7 @@ from tablua.cli.options import db_option, json_option
 from tablua.cli.terminal import note, print_json, progress
 from tablua.errors import InputError
 
-_COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": lambda file: gzip.GzipFile("", "wb", fileobj=file),
-    ".xz": lambda file: lzma.LZMAFile(file, "wb", preset=1),
-}
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": partial(lzma.open, preset=1)}
 
 
 @click.command(epilog="Example: tablua export runs.jsonl.xz")
@@ -50,7 +49,7 @@ def export(file: str | None, out: str | None, tasks: tuple[str, ...], db: str, a
             for run in (runs if path == "-" else progress(runs, "Exporting", len(names)))
         )
         if path == "-":
-            click.get_binary_stream("stdout").writelines(lines)
+            sys.stdout.buffer.writelines(lines)
             return
         _write(path, lines)
     if as_json:
@@ -61,14 +60,13 @@ def export(file: str | None, out: str | None, tasks: tuple[str, ...], db: str, a
 
 def _write(path: str, lines: Iterable[bytes]) -> None:
     """An earlier file of that name stays whole until the new one is."""
-    partial = f"{path}.{os.getpid()}.part"
+    draft = f"{path}.{os.getpid()}.part"
     try:
-        with (
-            open(partial, "wb") as raw,
-            _COMPRESSORS.get(os.path.splitext(path)[1].lower(), lambda f: f)(raw) as file,
-        ):
+        with _OPENERS.get(os.path.splitext(path)[1].lower(), open)(draft, "wb") as file:
             file.writelines(lines)
-        os.replace(partial, path)
+        os.replace(draft, path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; choose a place that can be written") from error
     finally:
-        if os.path.exists(partial):
-            os.remove(partial)
+        if os.path.exists(draft):
+            os.remove(draft)

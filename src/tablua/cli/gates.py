@@ -59,7 +59,7 @@ def check(files: tuple[str, ...], gates: str | None, as_json: bool) -> None:
     """Check that gate files can be read. The first fault is named with its line."""
     from tablua.gates import load
 
-    checked = []
+    checked: list[Gate] = []
     for source in (*files, *([gates] if gates else [])) or ("general",):
         loaded = load(source)
         if not loaded:

@@ -94,9 +94,9 @@ def _fact(history: History, name: str) -> Fact | None:
 
 
 @phrase(
-    "the fact {name} is {text}",
-    "the fact {name} equals {text}",
-    negated=("the fact {name} is not {text}", "the fact {name} does not equal {text}"),
+    "(the )fact {name} is {text}",
+    "(the )fact {name} equals {text}",
+    negated=("(the )fact {name} is not {text}", "(the )fact {name} does not equal {text}"),
 )
 def _fact_equals(history: History, name: str, text: str) -> bool:
     value = _fact(history, name)
@@ -108,26 +108,26 @@ def _fact_equals(history: History, name: str, text: str) -> bool:
 
 
 @phrase(
-    "the fact {name} exceeds {number}",
-    "the fact {name} is more than {number}",
-    "the fact {name} is greater than {number}",
-    "the fact {name} is above {number}",
+    "(the )fact {name} exceeds {number}",
+    "(the )fact {name} is more than {number}",
+    "(the )fact {name} is greater than {number}",
+    "(the )fact {name} is above {number}",
     negated=(
-        "the fact {name} does not exceed {number}",
-        "the fact {name} is not more than {number}",
-        "the fact {name} is at most {number}",
+        "(the )fact {name} does not exceed {number}",
+        "(the )fact {name} is not more than {number}",
+        "(the )fact {name} is at most {number}",
     ),
 )
 def _fact_exceeds(history: History, name: str, value: float) -> bool:
     return _number(history, name) > value
 
 
-@phrase("the fact {name} is at least {number}", "the fact {name} is {number} or more")
+@phrase("(the )fact {name} is at least {number}", "(the )fact {name} is {number} or more")
 def _fact_reaches(history: History, name: str, value: float) -> bool:
     return _number(history, name) >= value
 
 
-@phrase("the fact {name} is less than {number}", "the fact {name} is below {number}")
+@phrase("(the )fact {name} is less than {number}", "(the )fact {name} is below {number}")
 def _fact_is_below(history: History, name: str, value: float) -> bool:
     return _number(history, name) < value
 

@@ -78,7 +78,8 @@ def _scenarios(lines: list[str], before: int, file: str) -> list[Parsed]:
         return before + int(nodes[node_id]["location"]["line"])
 
     scenarios = []
-    for pickle in Compiler().compile({**document, "uri": file}):
+    document["uri"] = file
+    for pickle in Compiler().compile(document):
         steps = [(step["astNodeIds"][0], step["text"], step["type"]) for step in pickle["steps"]]
         scenario = Parsed(
             title=pickle["name"],
@@ -115,7 +116,7 @@ def _assign(notes: list[tuple[int, str, str]], scenarios: list[Parsed], file: st
 def _refuse_prose(node: dict[str, Any], lines: list[str], before: int, file: str) -> None:
     """Gherkin reads a misspelt first step as a description. Prose is for the Feature alone, and has no steps."""
     for prose in node.get("description", "").splitlines():
-        if prose.strip() and ("steps" in node or re.match(_KEYWORD, prose)):
+        if prose.strip() and ("steps" in node or prose.lstrip().startswith("Then ")):
             raise _not_gherkin(file, before + lines.index(prose, node["location"]["line"]) + 1, prose)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from tablua.errors import GateError, brief, nearest
 
-_NAME = r"""(?:"[^"]+"|'[^']+'|`[^`]+`|[^\s,;"'`]+)"""
+_NAME = r"""(?:"[^"]+"|'[^']+'|`[^`]+`|(?!(?:is|was|not)(?!\S))[^\s,;"'`]+)"""
 _NUMERALS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _SLOTS = {
     "n": rf"\d{{1,9}}|{'|'.join(_NUMERALS)}",
@@ -45,13 +45,29 @@ def check_template(template: str) -> None:
 
 
 def unknown(kind: str, line: str, templates: Iterable[str]) -> GateError:
-    close = nearest(line, map(shown, templates))
+    close = nearest(line, [_filled(template, line) for template in templates])
     return GateError(f"{brief(line)} is not a known {kind}; the nearest is {close!r}")
 
 
-def shown(template: str) -> str:
-    """A template as a person would write it, with its optional words."""
-    return template.replace("(", "").replace(")", "")
+def _filled(template: str, line: str) -> str:
+    """A template with the values of a mistyped line in its slots, so that it can be pasted."""
+    from difflib import get_close_matches
+
+    if not line.lower().startswith("the "):
+        template = template.removeprefix("(the )")
+    text = template.replace("(", "").replace(")", "")
+    own = re.sub(r"{.*?}", "", text).lower().split()
+    values = [word for word in line.split()[:30] if not get_close_matches(word.lower(), own, cutoff=0.7)]
+
+    def fill(slot: re.Match[str]) -> str:
+        numeric = slot[1] in ("n", "number")
+        fitting = [word for word in values if word[0].isdigit() == numeric]
+        if not fitting:
+            return "2" if numeric else "NAME"
+        values.remove(value := fitting[0 if slot.start() == 0 or slot[1] == "name" else -1])
+        return value.rstrip("+")
+
+    return re.sub(r"{(.*?)}", fill, text)
 
 
 def _pattern(piece: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from functools import partial
+from sqlite3 import Cursor
 from typing import TYPE_CHECKING, Any, Self
 
 from tablua.gates import GateSource, load
@@ -20,7 +21,13 @@ from tablua.record.database import Source
 if TYPE_CHECKING:
     from tablua.learn import Learner
 
+Names = tuple[str, ...]
+
 _RESUMABLE = (None, "interrupted", "error", "out of budget")
+_SWITCHES = """
+select g.name, g.state from tablua_task t join tablua_gate g using (gateset)
+where t.task = ? and gateset != '' and g.retired_by is null
+"""
 
 
 class Harness:
@@ -55,7 +62,7 @@ class Harness:
         self.record = record if isinstance(record, Record) else open_record(record)
         self._short_lived = short_lived
         self._open: dict[Run, None] = {}
-        self._gatesets: dict[tuple[tuple[str, ...], ...], GateSet] = {}
+        self._gatesets: dict[tuple[Names, Names], GateSet] = {}
         try:
             if short_lived:
                 self.gates = load(gates, partial(parse_once, self.record))
@@ -95,36 +102,11 @@ class Harness:
         for this run alone.
         """
         with checks.place(name), self.record.db.write() as sql:
-            switched = checks.names("off", off), checks.names("on", on)
-            known = checks.facts(facts or {})
+            off, on, known = checks.names("off", off), checks.names("on", on), checks.facts(facts or {})
             if resume and (task := self.unfinished(name)):
-                run = Run(self, Journal(self.record, task), self._resumed_gates(task, *switched))
-                self._reopen(run, known)
+                run = self._resumed(task, known, off, on)
             else:
-                arm = ""
-                if self.trial and self.trial not in (*switched[0], *switched[1]):
-                    arm = "on" if os.urandom(1)[0] & 1 else "off"
-                    switched = tuple(
-                        (*names, self.trial) if arm == state else names
-                        for state, names in zip(("off", "on"), switched, strict=True)
-                    )
-                gates, task = self._gateset(*switched), self._unused(checks.name("the run's name", name))
-                problem = checks.word("problem", problem) or (
-                    name if task == name else reading.run_row(self.record, name).problem
-                )
-                writing.task(
-                    sql,
-                    task,
-                    problem,
-                    gateset=gates.id,
-                    trial=self.trial if arm else "",
-                    arm=arm,
-                    at=writing.now(),
-                )
-                writing.facts(sql, (task, 0), known)
-                history = History(self.record.wait_budget)
-                history.facts.update(known)
-                run = Run(self, Journal(self.record, task, history), gates)
+                run = self._fresh(sql, name, checks.word("problem", problem), known, off, on)
             run.gates.write(sql)
         self._open[run] = None
         return run
@@ -159,27 +141,38 @@ class Harness:
             run.__exit__(kind, error, trace)
         self.close()
 
-    def _gateset(self, off: tuple[str, ...], on: tuple[str, ...]) -> GateSet:
-        if (off, on) not in self._gatesets:
-            self._gatesets[off, on] = GateSet(self.gates, off, on)
-        return self._gatesets[off, on]
+    def _fresh(self, sql: Cursor, name: str, problem: str, facts: Facts, off: Names, on: Names) -> Run:
+        trial = self.trial if self.trial not in off + on else ""
+        arm = trial and ("on" if os.urandom(1)[0] & 1 else "off")
+        gates = self._gateset((*off, trial) if arm == "off" else off, (*on, trial) if arm == "on" else on)
+        task = self._unused(name)
+        problem = problem or (name if task == name else reading.run_row(self.record, name).problem)
+        writing.task(sql, task, problem, gateset=gates.id, trial=trial, arm=arm, at=writing.now())
+        writing.facts(sql, (task, 0), facts)
+        history = History(self.record.wait_budget)
+        history.facts.update(facts)
+        return Run(self, Journal(self.record, task, history), gates)
 
-    def _resumed_gates(self, task: str, off: tuple[str, ...], on: tuple[str, ...]) -> GateSet:
-        """A resumed run keeps the switches that it was started with, and so its arm in a trial."""
-        query = "select g.name, state from tablua_task join tablua_gate g using (gateset) where task = ? and gateset != '' and retired_by is null"
-        was = dict(self.record.db.rows(query, (task,)))
+    def _resumed(self, task: str, facts: Facts, off: Names, on: Names) -> Run:
+        # It keeps the switches that it was started with, and so its arm in a trial.
+        was = dict(self.record.db.rows(_SWITCHES, (task,)))
         free = [gate for gate in self.gates if not gate.fixed and gate.name not in off + on]
         off += tuple(gate.name for gate in free if was.get(gate.name) == "off")
         on += tuple(gate.name for gate in free if was.get(gate.name) == "on" and gate.state == "watching")
-        return self._gateset(off, on)
 
-    def _reopen(self, run: Run, facts: Facts) -> None:
-        with run.journal.write() as sql:
-            sql.execute("delete from tablua_run where task = ?", (run.task,))
-            if facts:
-                run.journal.learn(sql, facts)
+        journal = Journal(self.record, task)
+        with journal.write() as sql:
+            sql.execute("delete from tablua_run where task = ?", (task,))
             if not self._short_lived:  # there, another process may be about to end these calls
-                pending.cut_off(sql, run.journal)
+                pending.cut_off(sql, journal)
+            if journal.news(facts):
+                journal.note(sql, facts)
+        return Run(self, journal, self._gateset(off, on))
+
+    def _gateset(self, off: Names, on: Names) -> GateSet:
+        if (off, on) not in self._gatesets:
+            self._gatesets[off, on] = GateSet(self.gates, off, on)
+        return self._gatesets[off, on]
 
     def _latest(self, name: str) -> tuple[str, int]:
         query = "select task, attempt from tablua_task where name = ? order by attempt desc limit 1"

@@ -102,15 +102,16 @@ class Journal:
         if history.state is not self._written:
             writing.state(sql, self.key, history.state, at or self._clock())
             self._written = history.state
-        if facts:
-            self.learn(sql, facts)
+        if fresh := self.news(facts):
+            writing.facts(sql, self.key, fresh)
+            history.facts.update(fresh)
 
-    def learn(self, sql: Cursor, facts: Facts) -> None:
-        """Facts that hold from the coming step on. Only those that change are written."""
+    def news(self, facts: Facts | None) -> Facts:
+        """Those of `facts` that the run does not have already."""
         known = self.history.facts
-        fresh = {name: value for name, value in checks.facts(facts).items() if known.get(name) != value}
-        writing.facts(sql, self.key, fresh)
-        known.update(fresh)
+        return (
+            {k: value for k, value in checks.facts(facts).items() if known.get(k) != value} if facts else {}
+        )
 
     def append(self, sql: Cursor, call: Call, result: Result | None, entry: Entry) -> Step:
         """Writes the coming step. With no result, it is a step that was cut off."""

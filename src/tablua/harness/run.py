@@ -229,8 +229,8 @@ class Run:
                     self._holds(sql, "watched", [(move, gate) for gate in watched])
                 step = journal.append(sql, call, result, entry)
                 journal.files(sql, step.n, files or {})
-                if facts:
-                    journal.learn(sql, facts)
+                if journal.news(facts):
+                    journal.note(sql, facts)
                 pending.remove(sql, self.task, call_id or "")
             self._all_held &= step.outcome == "denied"
             self._pick, self._overridden = None, []
@@ -238,7 +238,7 @@ class Run:
 
     def refuse(self, hold: Hold, **more: Any) -> Step:
         """Records a held call as a denied step. Takes the keywords of `record`, such as `cost`."""
-        kinds = {"changing": hold.call.changing, "waiting": hold.call.waiting}
+        kinds: dict[str, Any] = {"changing": hold.call.changing, "waiting": hold.call.waiting}
         with self._lock, self._writing() as sql:
             self._holds(sql, "refused", [(hold.move, hold.gate)])
             return self.record(hold.move, hold.cmd, hold.reason, outcome="denied", **kinds | more)
@@ -285,7 +285,7 @@ class Run:
             with self.journal.write() as sql:
                 pending.cut_off(sql, self.journal)
                 self.journal.look_back(sql)
-                totals = {"steps": self.history.n, "cost": self.cost or None}
+                totals: dict[str, Any] = {"steps": self.history.n, "cost": self.cost or None}
                 self._record.run(self.task, works=works, ending=ended, reason=reason, **totals | more)
             self.ending = ended
             self.harness.release(self)

@@ -127,20 +127,11 @@ def _stored_prefix(record: Record, task: str, steps: list[_Given]) -> tuple[int,
     kept = [step for step in reading.stored_steps(record, task) if step.call]
     query = "select n, cmd, output from tablua_action where task = ? and i = 1"
     texts = {n: (cmd, output) for n, cmd, output in record.db.rows(query, (task,))}
+    ids = dict(record.db.rows("select n, call_id from tablua_step where task = ?", (task,)))
     sound = len(kept)
     for index, (old, new) in enumerate(zip(kept, steps, strict=False)):
-        cmd, output = texts.get(old.n, ("", ""))
-        same = (
-            old.call
-            and old.call.move == new.call.move
-            and (old.call.key == new.call.key or cmd == new.entry.cmd)
-        )
-        if same and old.result and new.result:
-            alike = output == new.entry.output and old.result.passed == new.result.passed
-            same = old.result.key == new.result.key or (
-                alike and bool(old.result.exit) == bool(new.result.exit)
-            )
-        if not same:
+        was, now = ids.get(old.n), new.entry.call_id
+        if (was and now and was != now) or not _same(old, new, *texts.get(old.n, ("", ""))):
             raise ConflictError(
                 f"run {brief(task)} is already recorded with another step {index + 1}; "
                 "history is never overwritten, so give this run another task name"
@@ -148,6 +139,20 @@ def _stored_prefix(record: Record, task: str, steps: list[_Given]) -> tuple[int,
         if new.result and not old.result and len(steps) >= len(kept):
             sound = min(sound, index)
     return len(kept), sound
+
+
+def _same(old: reading.StoredStep, new: _Given, cmd: str, output: str) -> bool:
+    """By digest, as the text may have been pruned; or by text, as the row calls keep no digest."""
+    if (
+        not old.call
+        or old.call.move != new.call.move
+        or (old.call.key != new.call.key and cmd != new.entry.cmd)
+    ):
+        return False
+    if not old.result or not new.result or old.result.key == new.result.key:
+        return True
+    was = output, old.result.passed, bool(old.result.exit)
+    return was == (new.entry.output, new.result.passed, bool(new.result.exit))
 
 
 def _plain(record: Record, rows: copying.RunRows) -> dict[str, Any]:

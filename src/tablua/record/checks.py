@@ -109,7 +109,7 @@ def one_of(field: str, value: Any, known: tuple[T, ...]) -> T:
 
 def state(base: State, given: Mapping[str, Any]) -> State:
     """`base` with the fields that a host gives. None leaves a field as it is."""
-    fields = {}
+    fields: dict[str, Any] = {}
     for field, value in given.items():
         check = _STATE.get(field) or _STATE[one_of("a state's field", field, State._fields)]
         if value is not None:

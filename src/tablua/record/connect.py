@@ -9,8 +9,6 @@ import time
 from tablua.errors import RecordError
 from tablua.record import schema
 
-BUSY_SECONDS = 60
-
 _REMEDIES = {
     sqlite3.SQLITE_NOTADB: "it is not a SQLite file; check the path (a file of runs goes to 'tablua import')",
     sqlite3.SQLITE_CORRUPT: "the file is damaged; restore a copy, or salvage it with sqlite3's .recover",
@@ -27,11 +25,11 @@ def explain(name: str, error: sqlite3.Error) -> RecordError:
     return RecordError(f"{name}: {remedy}" if remedy else f"{name}: {error}")
 
 
-def for_writing(path: str) -> sqlite3.Connection:
-    connection = _connect(path)
+def for_writing(path: str, patience: float) -> sqlite3.Connection:
+    connection = _connect(path, patience)
     try:
         schema.version_of(connection.cursor(), path)  # a file that we refuse is left as it was
-        _use_wal(connection)
+        _use_wal(connection, patience)
         connection.execute("pragma synchronous = normal")
         connection.execute("pragma journal_size_limit = 8388608")
     except BaseException:
@@ -40,7 +38,7 @@ def for_writing(path: str) -> sqlite3.Connection:
     return connection
 
 
-def for_reading(path: str) -> sqlite3.Connection:
+def for_reading(path: str, patience: float) -> sqlite3.Connection:
     """Never changes the file, and leaves no other file beside it."""
     full = os.path.realpath(path)
     if os.path.exists(f"{full}-wal"):
@@ -50,28 +48,28 @@ def for_reading(path: str) -> sqlite3.Connection:
     else:
         mode = "mode=ro&immutable=1"
     escaped = full.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
-    connection = _connect(f"file:{escaped}?{mode}", uri=True)
+    connection = _connect(f"file:{escaped}?{mode}", patience, uri=True)
     connection.execute("pragma query_only = on")
     return connection
 
 
 def in_memory(source: sqlite3.Connection) -> sqlite3.Connection:
     """A copy of `source`, which is closed."""
-    copy = _connect(":memory:")
+    copy = _connect(":memory:", 0)
     source.backup(copy)
     source.close()
     return copy
 
 
-def _connect(target: str, uri: bool = False) -> sqlite3.Connection:
-    connection = sqlite3.connect(target, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=uri)
+def _connect(target: str, patience: float, uri: bool = False) -> sqlite3.Connection:
+    connection = sqlite3.connect(target, patience, isolation_level=None, check_same_thread=False, uri=uri)
     connection.execute("pragma trusted_schema = off")
     return connection
 
 
-def _use_wal(connection: sqlite3.Connection) -> None:
+def _use_wal(connection: sqlite3.Connection, patience: float) -> None:
     # SQLite does not wait for this one lock by itself, and processes that start together race for it.
-    deadline = time.monotonic() + BUSY_SECONDS
+    deadline = time.monotonic() + patience
     while True:
         try:
             connection.execute("pragma journal_mode = wal")

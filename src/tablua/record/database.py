@@ -18,13 +18,14 @@ Source = str | os.PathLike[str] | sqlite3.Connection
 Params = Sequence[Any] | Mapping[str, Any]
 
 _SETTLE_SECONDS = 2.0
+_ONLY_OTHERS = "select count(*) and not total(name like 'tablua%') from sqlite_master"
 
 
 class Database:
     """`rows` reads and lets go at once. `with write() as sql:` is a transaction, whole or not at all."""
 
-    def __init__(self, source: Source, readonly: bool = False) -> None:
-        self.readonly = readonly
+    def __init__(self, source: Source, readonly: bool, patience: float) -> None:
+        self.readonly, self._patience = readonly, patience
         self.borrowed = isinstance(source, sqlite3.Connection)
         self.name = "the host's connection" if isinstance(source, sqlite3.Connection) else os.fspath(source)
         if not self.name:
@@ -36,7 +37,7 @@ class Database:
         self._sql = _cursor(source) if isinstance(source, sqlite3.Connection) else None
         self._gone = ""  # why it can no longer be used
         self._provisional = False
-        self._patient = True
+        self._settled = True
         _OPEN.add(self)
         try:
             self._migrate()
@@ -125,8 +126,8 @@ class Database:
                 needed = logged if needed is None else min(needed, logged)  # later writers' rows are theirs
             done = needed is not None and not busy and moved >= needed
             # Someone's open read transaction blocks this. Wait it out once, not at the end of every run.
-            if done or not self._patient or time.monotonic() > deadline:
-                self._patient = done
+            if done or not self._settled or time.monotonic() > deadline:
+                self._settled = done
                 return
             time.sleep(0.002)
 
@@ -144,7 +145,7 @@ class Database:
             raise RecordError(f"{self.name} {self._gone}")
         if self._sql is None:
             opener = connect.for_reading if self.readonly and self.path else connect.for_writing
-            self._sql = _cursor(opener(self.path or self.name))
+            self._sql = _cursor(opener(self.path or self.name, self._patience))
         if self._provisional:
             self._provisional = False
             self._migrate()
@@ -162,7 +163,7 @@ class Database:
     def _migrate(self) -> None:
         sql = self._ready()
         version = schema.version_of(sql, self.name)
-        if version == 0 and self.readonly and self.path and os.path.getsize(self.path):
+        if version == 0 and self.readonly and sql.execute(_ONLY_OTHERS).fetchall()[0][0]:
             raise RecordError(f"{self.name} is a SQLite file with no Tablua record in it; check the path")
         if version < schema.VERSION and self.readonly:
             self._sql, self.path = _cursor(connect.in_memory(sql.connection)), None

@@ -24,6 +24,7 @@ _NOISE = (
     ("\x1b", r"\x1b\[[0-9;]{0,20}m"),
     ("ine ", r"(?<=[lL]ine )\d+"),
     (":", r":(?:(?<=\.\w:)|(?<=\.\w\w:)|(?<=\.\w{3}:)|(?<=\.\w{4}:))\d+(?::\d+)?"),  # app.py:12:5
+    ("s (", r" \(\d+:\d\d:\d\d\)"),  # pytest spells out a duration of over a minute
     (":", r"\d(?<!\d\d)(?:\d{3}-\d\d-\d\d[T ]\d)?\d?:\d\d:\d\d(?:[.,]\d+)?"),  # clock times
     ("s", r"\d(?<![\w.]\d)(?:\d*+m ?\d)?\d*+(?:\.\d++)? ?(?:[mnuµ]?s|secs?|seconds?)\b"),
     ("===", r"={3,}"),  # pytest pads its summary to the width, so the padding follows the duration
@@ -36,7 +37,7 @@ def steady(text: str) -> str:
     """`text` without durations, clock times, addresses, temporary paths and line numbers."""
     for cue, pattern in _NOISE:
         if cue in text:
-            text = re.sub(pattern, "~", text)
+            text = re.sub(pattern, "", text)
     return text
 
 

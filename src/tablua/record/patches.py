@@ -6,8 +6,10 @@ Each list takes the place of that step's rows in that table. Step 0 stands for t
 from __future__ import annotations
 
 from collections.abc import Mapping
+from sqlite3 import IntegrityError
 from typing import Any
 
+from tablua.errors import RecordError
 from tablua.record import checks, copying
 from tablua.record.record import Record
 from tablua.record.secrets import mask
@@ -44,9 +46,13 @@ def apply(record: Record, task: str, patches: Any, first: int = 0) -> None:
                 if table != "gate":
                     where = "task = ?1 and n = ?2" if "n" in types else "task = ?1 and ?2 = 0"
                     sql.execute(f"delete from tablua_{table} where {where}", (task, n))
-                copying.insert(
-                    record, table, [{**_checked(row, types), "task": task, "n": n} for row in rows]
-                )
+                checked = [{**_checked(row, types), "task": task, "n": n} for row in rows]
+                try:
+                    copying.insert(record, table, checked)
+                except RecordError as error:
+                    if not isinstance(error.__cause__, IntegrityError):
+                        raise
+                    checks.refuse(f"the rows of {table}", rows, f"{error.__cause__}, so export the run again")
 
 
 def _by_step(rows: list[dict[str, Any]]) -> dict[int, list[dict[str, Any]]]:

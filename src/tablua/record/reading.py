@@ -29,7 +29,8 @@ class StoredStep(NamedTuple):
 
 
 _RUN = """
-select t.problem, t.uid, t.gateset, t.trial, t.arm, r.task is not null, r.ending, r.reason, r.works, r.shipped, r.cost, r.at
+select t.problem, t.uid, t.gateset, t.trial, t.arm,
+  r.task is not null, r.ending, r.reason, r.works, r.shipped, r.cost, r.at
 from (select ?1 as task) k left join tablua_task t using (task) left join tablua_run r using (task)
 """
 
@@ -40,8 +41,10 @@ _STEPS = f"""
 select k.n, coalesce(o.verb, d.chosen), o.outcome, o.progress, o.passed, o.total, o.failing,
   (select json_group_array(json_array(keyword, arg)) from tablua_effect where task = ?1 and n = k.n),
   iif(x.n is null, (select json_array({ACTIONS}) from tablua_action where task = ?1 and n = k.n), null),
-  s.stage, s.passed, s.total, s.stalls, s.last_verb, s.last_outcome, s.cause, s.pages_ok, s.own_checks, s.ask, s.versions,
-  x.call, x.changing, x.waiting, x.result, x.failure, x.error, x.size, x.exit, x.skipped, x.reasons, x.pages_ok, x.undefined, x.cost
+  s.stage, s.passed, s.total, s.stalls, s.last_verb, s.last_outcome,
+  s.cause, s.pages_ok, s.own_checks, s.ask, s.versions,
+  x.call, x.changing, x.waiting, x.result, x.failure, x.error, x.size, x.exit,
+  x.skipped, x.reasons, x.pages_ok, x.undefined, x.cost
 from (select n from tablua_state where task = ?1 and n >= ?2
       union select n from tablua_decision where task = ?1 and n >= ?2
       union select n from tablua_outcome where task = ?1 and n >= ?2) k
@@ -182,7 +185,7 @@ def _carried(given: State, derived: State) -> State:
 
 def _stored(record: Record, row: tuple[Any, ...], facts: dict[str, Fact]) -> StoredStep:
     n, move, outcome, progress, passed, total, names, listed, action = row[:9]
-    state = None if row[9] is None else State(*row[9:16], _flag(row[16]), *row[17:20])
+    state = None if row[9] is None else State._make((*row[9:16], _flag(row[16]), *row[17:20]))
     if move is None:
         return StoredStep(n, state, facts, None, None, ())
 

@@ -26,17 +26,19 @@ def open(
     ends: Iterable[str] | None = None,
     readonly: bool = False,
     create: bool = True,
+    patience: float = 60,
 ) -> Record:
     """Opens a record: a path, ":memory:", or the host's own `sqlite3.Connection`.
 
-    `changes`, `waits` and `ends` name the host's kinds of move, and the file remembers them.
+    `changes`, `waits` and `ends` name the host's kinds of move, and the file remembers them. `patience` is how
+    many seconds a write waits for another process to finish its own.
     """
     if (readonly or not create) and isinstance(source, str | os.PathLike) and not os.path.isfile(source):
         raise RecordError(
             f"there is no record at {os.fspath(source)}; check the path, "
             "or make one with 'tablua demo' or 'tablua import'"
         )
-    record = Record(Database(source, readonly))
+    record = Record(Database(source, readonly, patience))
     try:
         record.declare(changes=changes, waits=waits, ends=ends)
     except BaseException:

@@ -33,7 +33,8 @@ create table if not exists tablua_action (
   primary key (task, n, i));
 create table if not exists tablua_outcome (
   task text not null, n integer not null, verb text not null,
-  outcome text not null check (outcome = 'complete' or outcome = 'broken' or outcome = 'no_effect' or outcome = 'denied'),
+  outcome text not null
+    check (outcome = 'complete' or outcome = 'broken' or outcome = 'no_effect' or outcome = 'denied'),
   progress integer not null, regressed integer not null default 0, same_failure integer not null default 0,
   passed integer, total integer, failing text not null default '[]', note text not null default '',
   primary key (task, n));

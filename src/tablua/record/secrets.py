@@ -13,6 +13,8 @@ _VALUE = r"""\\?["']?[ \t]{0,4}[:=][ \t]{0,4}\\?["']?((?=[\w+/.~@!#%^*-]{0,200}\
 # Each pattern's one group is the secret. It is compiled and run only where its cue, in lower case, is in the text.
 _PATTERNS = {
     "private key": r"(?s)-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?!\[masked)(.+?)(?=-----END |\Z)",
+    # The end of a key whose start was cut off, by `tail` say.
+    "private key-": r"(?m)^((?:[\w+/=]{4,80}+\r?\n){1,60}+)(?=-----END [A-Z0-9 ]{0,30}PRIVATE KEY)",
     "://": r"://[^\s/:@]{0,256}+:(?!\[masked)([^\s/\"']{1,512})@",
     "bearer ": r"(?i)\bbearer {1,4}((?=[a-z]{0,19}[0-9._~+/=-][\w.~+/=-]|[a-z]{20})[\w.~+/=-]{8,})",
     "basic ": r"(?i)authorization\\?[\"']?[:=] {0,4}\\?[\"']?basic {1,4}([\w+/=]{8,})",
@@ -28,6 +30,7 @@ _PATTERNS = {
     "github_pat_": r"(github_pat_\w{20,})",
     "glpat-": rf"(glpat-{_TOKEN}{{16,}})",
     ".eyj": rf"(?<!{_TOKEN})(eyJ{_TOKEN}{{8,}}+\.eyJ{_TOKEN}{{8,}}+\.{_TOKEN}*)",
+    " --": r"(?i) --[\w-]{0,20}(?:api[_-]?key|token|secret|password) (?!\[masked)([^\s\"'$<-][^\s\"']{7,})",
     "key": rf"(?i)(?:api|access|secret|private)[_-]?key{_VALUE}",
     "token": rf"(?i)token{_VALUE}",
     "secret": rf"(?i)secret{_VALUE}",

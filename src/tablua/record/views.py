@@ -60,7 +60,8 @@ class RunDetail(NamedTuple):
 
 
 _TOTALS = """
-select max((select count(*) from tablua_decision where task = ?1), (select count(*) from tablua_outcome where task = ?1)),
+select max((select count(*) from tablua_decision where task = ?1),
+           (select count(*) from tablua_outcome where task = ?1)),
        (select sum(cost) from tablua_step where task = ?1)
 """
 

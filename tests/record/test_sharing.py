@@ -1,0 +1,98 @@
+import subprocess
+import sys
+
+import pytest
+
+import tablua
+from tablua.errors import InputError
+from tablua.record import pruning, reading
+from tablua.record.sharing import share
+
+
+def fill(path, runs=2, word="private"):
+    with tablua.Harness(path, changes={"edit"}, mode="off") as harness:
+        for _ in range(runs):
+            with harness.start("ticket", facts={"agent": "gpt-4", "title": f"a {word} matter"}) as run:
+                run.note(ask=word, cause=f"the {word} page")
+                for _ in range(3):
+                    run.record("edit", word, word, passed=0, total=1, failing={word: word}, files={word: 1})
+                run.end(works=False, reason=word)
+        harness.start("still going").pause()
+
+
+def histories(record):
+    return [
+        [(step.outcome, step.stalls, step.rounds, step.effects) for _, step in reading.replay(source, run)]
+        for source, run in reading.runs(record)
+        if run.ended
+    ]
+
+
+def test_sharing_leaves_out_text_and_keeps_the_history(db, tmp_path):
+    fill(db)
+    with tablua.open(db) as t, tablua.open(tmp_path / "shared.sqlite") as shared:
+        assert share(t, shared) == (2, 0, 1)
+        assert histories(shared) == histories(t)
+        assert {run.facts["agent"] for _, run in reading.runs(shared)} == {"gpt-4"}
+    assert b"private" not in (tmp_path / "shared.sqlite").read_bytes()
+
+
+def test_text_is_shared_when_asked_for(db):
+    fill(db)
+    with tablua.open(db) as t, tablua.open(":memory:") as shared:
+        share(t, shared, text=True)
+        assert shared.db.value("select output from tablua_action") == "private"
+
+
+def test_no_run_is_counted_twice(db, tmp_path):
+    fill(db)
+    with tablua.open(db) as t, tablua.open(tmp_path / "shared.sqlite") as shared:
+        share(t, shared)
+        assert share(t, shared) == (0, 2, 1)
+        assert share(shared, t) == (0, 2, 0)
+        t.attach("shared", tmp_path / "shared.sqlite")
+        assert len(histories(t)) == 2
+        with pytest.raises(InputError, match="the record itself"):
+            share(t, t)
+
+
+def test_a_run_that_went_on_replaces_its_copy(db):
+    with tablua.Harness(db, mode="off") as harness, tablua.open(":memory:") as shared:
+        harness.start("a").end(ending="interrupted")
+        share(harness.record, shared)
+        with harness.start("a", resume=True) as run:
+            run.record("read")
+        assert share(harness.record, shared).copied == 1
+        assert shared.db.rows("select steps, ending from tablua_run") == [(1, "finished")]
+
+
+def test_many_agents_share_at_once_under_the_same_names(tmp_path):
+    for agent in range(3):
+        fill(tmp_path / f"{agent}.sqlite", runs=20)
+    command = [sys.executable, "-m", "tablua", "share", "shared.sqlite", "--db"]
+    sharers = [subprocess.Popen([*command, f"{i % 3}.sqlite"], cwd=tmp_path) for i in range(6)]
+    assert [sharer.wait() for sharer in sharers] == [0] * 6
+    with tablua.open(tmp_path / "shared.sqlite") as shared:
+        assert shared.db.rows("select count(*), count(distinct task) from tablua_outcome") == [(180, 60)]
+
+
+def test_pruning_text_keeps_the_history(db):
+    fill(db)
+    with tablua.open(db) as t:
+        before = histories(t)
+        assert pruning.plan(t, older_than_days=1).tasks == []
+        plan = pruning.plan(t, keep_last=1)
+        assert (plan.tasks, plan.steps) == (["ticket"], 3)
+        pruning.prune(t, plan)
+        assert histories(t) == before
+        assert t.db.rows("select distinct task from tablua_action where output != ''") == [("ticket#2",)]
+
+
+def test_pruning_runs_spares_those_with_no_ending(db):
+    fill(db)
+    with tablua.open(db) as t:
+        t.run("ancient", at="2020-01-01T00:00:00Z")
+        assert pruning.plan(t, older_than_days=30, whole_runs=True).tasks == ["ancient"]
+        pruning.prune(t, pruning.plan(t, whole_runs=True))
+        assert reading.tasks(t) == ["still going"]
+    assert b"private" not in db.read_bytes()
