@@ -63,6 +63,17 @@ def test_two_logs_with_one_name_are_two_runs_in_any_order(db, save):
     assert import_logs(db, paths[::-1])[:3] == (0, 0, 3)
 
 
+def test_two_trials_with_the_same_calls_are_told_apart_by_their_ids(db, save):
+    paths = [save(f"{id}/chat.json", json.dumps([asks((id, "ls")), answers(id, "a.py")])) for id in "ab"]
+    assert import_logs(db, paths).runs == 2
+
+
+def test_a_turn_that_was_recorded_live_is_not_imported_again(db, save):
+    with tablua.Harness(db, mode="off") as harness, harness.start("live") as run:
+        run.record("read", cmd="cat calc.py", call_id="c0")
+    assert import_logs(db, [save("log.jsonl", logs.claude_code(CALLS))])[:3] == (0, 0, 1)
+
+
 def test_fewer_tests_or_more_skipped_is_never_progress(db, save):
     results = ["1 failed, 2 passed", "2 passed", "1 failed, 2 passed", "2 passed, 1 skipped", "no tests ran"]
     import_logs(

@@ -28,7 +28,8 @@ _OPENHANDS = r"\[(?:The c|C)ommand \w+ with exit code (-?\d{1,10})"
 _ERROR_WORDS = ("error", "exception", "traceback", "fail")
 _ERROR_START = (
     r"\s*(\w*(error|exception)(:|\n| (executing|calling|invoking|running|while) )|<tool_use_error>"
-    r"|traceback \(most|an error occurred|failed to |apply_patch verification failed|execution error:)"
+    r"|traceback \(most|an error occurred|failed (to |in sandbox)|apply_patch verification failed"
+    r"|execution error:)"
 )
 
 

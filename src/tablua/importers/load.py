@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -144,6 +145,11 @@ class _Importer:
         run, own = found.run, report.format == OWN.name
         if not own and not run["steps"]:
             return
+        if report.format == "claude-code" and any(
+            step.get("call_id") in self._live_calls for step in run["steps"]
+        ):
+            report.known += 1
+            return
         for task in [run.get("task")] if own else _names(run):
             works = self._label(text(task), (found.session, *file_names))
             labelled = {} if works is None else {"works": works}
@@ -158,6 +164,12 @@ class _Importer:
                 report.known += not added
                 report.labelled += bool(labelled)
                 return
+
+    @cached_property
+    def _live_calls(self) -> set[str]:
+        """Claude Code also logs the calls that the hook has recorded, under ids that it never reuses."""
+        query = "select call_id from tablua_task join tablua_step using (task) where at is not null and call_id != ''"
+        return {id for (id,) in self.open().db.rows(query)}
 
     def _label(self, task: str, wider_names: tuple[str, ...]) -> bool | None:
         """The run's own label, or else its session's or file's, unless that is also another run's name."""

@@ -137,5 +137,7 @@ def take_item(transcript: Transcript, item: Json) -> None:
         output = obj(output).get("content", output)
         refused = text(output).startswith(("exec command rejected by user", "patch rejected by user"))
         transcript.result(output, id, failed=failed or None, denied=refused)
-    elif kind not in _QUIET_ITEMS:
+    elif kind in _QUIET_ITEMS:
+        transcript.next_reply()
+    else:
         transcript.log.unknown(item.get("type"))
