@@ -34,6 +34,7 @@ KINDS = {
         "pytest -q 2>&1 | tail -20",
         "pytest | tee log.txt",
         "pytest > out.txt",
+        "pytest | tail -5 > out.txt",
         "CI=1 timeout 60 uv run --with x python3.12 -m pytest",
         "python -m unittest discover",
         "./tests/runtests.py forms",

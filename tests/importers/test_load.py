@@ -129,6 +129,11 @@ def test_a_line_past_the_limit_is_refused_without_being_read(db, save, monkeypat
     assert "line 3 is over the limit of 1 MB" in done.files[0].passed_over[0].reason
 
 
+def test_deep_nesting_short_of_the_limit_is_read(cli, save):
+    log = logs.claude_code(CALLS).replace('"cat calc.py"', "[" * 900 + "]" * 900)
+    assert "3 steps" in cli("import", save("log.jsonl", log)).stdout
+
+
 def test_a_huge_output_is_read_for_its_tests_and_stored_cut(db, save):
     output = "a line of noise\n" * 3_200_000 + "1 failed, 2 passed in 9s"
     import_logs(db, [save("log.jsonl", logs.claude_code([("pytest", output, 0)]))])

@@ -40,24 +40,11 @@ _INSTALLERS = {"pip", "uv", "poetry", "pipenv", "conda", "mamba", "apt", "apt-ge
 _INSTALLING = {"install", "uninstall", "i", "ci", "add", "remove", "sync", "get"}
 _GIT_CHANGES = {"checkout", "switch", "restore", "reset", "revert", "stash", "merge", "rebase", "pull", "am"}
 _GIT_CHANGES |= {"cherry-pick", "clean", "rm", "mv"}
-_GLUE = {
-    "",
-    "cd",
-    "echo",
-    "printf",
-    "export",
-    "source",
-    ".",
-    "set",
-    "true",
-    "sort",
-    "uniq",
-    "cut",
-    "tr",
-    "tee",
-}
-_GLUE |= {"for", "done", "fi", "}", "pwd"}
-_PRINTERS = {"cat", "echo", "printf", "sed", "awk", "head", "tail", "jq", ""}
+_EDITING_VERBS = {("git", "apply"), ("ruff", "format"), ("cargo", "fmt"), ("go", "fmt")}
+# These say nothing of what a line is for.
+_GLUE = {"", "cd", "pwd", "echo", "printf", "export", "source", ".", "set", "true", "for", "done", "fi", "}"}
+_GLUE |= {"sort", "uniq", "cut", "tr", "tee"}
+_PRINTERS = {"cat", "echo", "printf", "sed", "awk", "head", "tail", "jq", "tee", ""}
 _SCRIPT_WRITES = (".write_text(", ".write_bytes(", "writeFileSync(")
 _MAX_NESTING = 4
 
@@ -76,16 +63,17 @@ def read_command(line: str) -> tuple[set[str], bool]:
 
 
 def _parts(line: str, depth: int) -> Iterator[tuple[str, bool]]:
-    before = ""
+    source = ""  # the first program of the pipeline
     for command in simple_commands(line):
         program, args = _unwrap(command.words)
-        if depth and program in ("bash", "sh", "zsh") and (script := _shell_script(args, command)):
+        source = source if command.piped else program
+        nested = depth and program in ("bash", "sh", "zsh")
+        if nested and (script := _inline_script(args, command, "-c", "-lc", "-ec")):
             yield from _parts(script, depth - 1)
-        elif _edits(program, args, command, before if command.piped else ""):
+        elif _edits(program, args, command, source):
             yield "edit", True
         elif kind := _kind(program, args):
             yield kind, kind == "install" or (program == "git" and _changes_tree(args))
-        before = program
 
 
 def _unwrap(words: list[str]) -> tuple[str, list[str]]:
@@ -121,32 +109,25 @@ def _operands(args: list[str]) -> list[str]:
     return [arg for before, arg in pairs if arg[:1] not in "-+" and before not in _OPTIONS_WITH_VALUES]
 
 
-def _shell_script(args: list[str], command: Simple) -> str:
-    flagged = (script for flag, script in pairwise(args) if flag in ("-c", "-lc", "-ec"))
+def _inline_script(args: list[str], command: Simple, *flags: str) -> str:
+    """The code that an interpreter is given on its command line, or in a here-document."""
+    flagged = (script for flag, script in pairwise(args) if flag in flags)
     return next(flagged, command.heredoc)
 
 
-def _edits(program: str, args: list[str], command: Simple, fed_by: str) -> bool:
-    if program in _PRINTERS and command.writes:
+def _edits(program: str, args: list[str], command: Simple, source: str) -> bool:
+    # `echo text | tee file` writes a file, but `pytest | tee log` only keeps a log.
+    if source in _PRINTERS and (command.writes or program == "tee") and program in _PRINTERS:
         return True
-    if program == "tee":  # `pytest | tee log` keeps a log; `echo text | tee file` writes a file
-        return fed_by in _PRINTERS
     if program in ("sed", "perl"):
         return any(re.match(r"-[npErz0]{0,4}i|--in-place", arg) for arg in args)
     if program in ("python", "node"):
-        return _script_writes(
-            command.heredoc or (args[1] if args[:1] in (["-c"], ["-e"]) and args[1:] else "")
-        )
+        return _script_writes(_inline_script(args, command, "-c", "-e"))
     if program == "find":
         return "-delete" in args or ("-exec" in args and ("rm" in args or ("sed" in args and "-i" in args)))
     if "--check" in args or "--diff" in args or "--dry-run" in args:
         return False
-    if (program, *_operands(args)[:1]) in (
-        ("git", "apply"),
-        ("ruff", "format"),
-        ("cargo", "fmt"),
-        ("go", "fmt"),
-    ):
+    if (program, *_operands(args)[:1]) in _EDITING_VERBS:
         return True
     if program in ("ruff", "eslint", "prettier", "gofmt"):
         return "--fix" in args or "--write" in args or "-w" in args
@@ -174,9 +155,8 @@ def _kind(program: str, args: list[str]) -> str:
         return "wait"
     if program in ("git", "gh"):
         return "search" if verb in ("grep", "ls-files") else "git"
-    kind = _KIND_OF.get(
-        program, "run" if program in _BUILDERS or program.endswith((".py", ".sh")) else "shell"
-    )
+    runs = program in _BUILDERS or program.endswith((".py", ".sh"))
+    kind = _KIND_OF.get(program, "run" if runs else "shell")
     if kind in ("run", "shell") and _runs_test_script(program, args, operands):
         return "test"
     return "run" if kind == "edit" else kind  # an editor that got here was only checking

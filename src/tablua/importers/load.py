@@ -145,9 +145,7 @@ class _Importer:
         run, own = found.run, report.format == OWN.name
         if not own and not run["steps"]:
             return
-        if report.format == "claude-code" and any(
-            step.get("call_id") in self._live_calls for step in run["steps"]
-        ):
+        if report.format == "claude-code" and self._live_calls & {s.get("call_id") for s in run["steps"]}:
             report.known += 1
             return
         for task in [run.get("task")] if own else _names(run):
@@ -168,8 +166,8 @@ class _Importer:
     @cached_property
     def _live_calls(self) -> set[str]:
         """Claude Code also logs the calls that the hook has recorded, under ids that it never reuses."""
-        query = "select call_id from tablua_task join tablua_step using (task) where at is not null and call_id != ''"
-        return {id for (id,) in self.open().db.rows(query)}
+        query = "select call_id from tablua_task join tablua_step using (task) where at is not null"
+        return {id for (id,) in self.open().db.rows(query) if id}
 
     def _label(self, task: str, wider_names: tuple[str, ...]) -> bool | None:
         """The run's own label, or else its session's or file's, unless that is also another run's name."""
@@ -191,8 +189,7 @@ def _names(run: Json) -> Iterator[str]:
     """Names to try for a run from a log, since two logs can give one name to different runs."""
     yield run["task"]
     first = run["steps"][0]
-    other = (
-        f"{run['task']}~{digest(as_text([run.get('agent'), first['cmd'], first.get('call_id')])) % 16**6:06x}"
-    )
+    mark = digest(as_text([run.get("agent"), first["cmd"], first.get("call_id")]))
+    other = f"{run['task']}~{mark % 16**6:06x}"
     yield other
     yield from (f"{other}-{number}" for number in count(2))
