@@ -127,6 +127,8 @@ def test_other_runners(name, expected, test, reason, newline):
         ("ok  \tcalc\t(cached)\n?   \tcalc/cmd\t[no test files]", (1, 1, 0)),
         ("Tests:       3 passed, 3 total", (3, 3, 0)),
         ("      Tests  3 passed (3)", (3, 3, 0)),
+        ("Tests  1 failed | 2 passed (3)", (2, 3, 0)),
+        ("ok      calc    0.002s", (1, 1, 0)),
     ],
 )
 def test_summaries(output, expected):

@@ -139,9 +139,8 @@ def _jest(text: str) -> Report:
     counts = _tally(re.findall(r"(?m)^Tests: +(.*\d total)$", text))
     failures = []
     for name, body in _sections(r"^ +● (?!Console$)(.+)", text):
-        message = re.split(r"(?m)^(?: +(?:> +)?\d+ \|| +at |\S)", body, maxsplit=1)[
-            0
-        ]  # up to the code or stack
+        # The message ends where the code or the stack begins.
+        message = re.split(r"(?m)^(?: +(?:> +)?\d+ \|| +at |\S)", body, maxsplit=1)[0]
         failures.append((name, _first(r"^ +> +\d+ \|(.*)", body), " ".join(message.split())[:MAX_LINE]))
     if counts:  # a file that does not load has no tests to fail
         counts["failed"] = counts["failed"] or _tally(re.findall(r"(?m)^Test Suites: (.*)", text))["failed"]
@@ -149,13 +148,13 @@ def _jest(text: str) -> Report:
 
 
 def _vitest(text: str) -> Report:
-    counts = _tally(re.findall(r"(?m)^ +Tests  (\d.*\(\d+\)|no tests)$", text))
+    counts = _tally(re.findall(r"(?m)^ *Tests +(\d.*\(\d+\)|no tests)$", text))
     failures = [
         (name, _first(r"^ +\d+\|(.*)\n +\| *\^", body), _first(r"(\S.*)", body))
-        for name, body in _sections(r"^ FAIL  (.+)", text)
+        for name, body in _sections(r"^ ?FAIL  (.+)", text)
     ]
     if counts:
-        counts["failed"] = counts["failed"] or _tally(re.findall(r"(?m)^ Test Files (.*)", text))["failed"]
+        counts["failed"] = counts["failed"] or _tally(re.findall(r"(?m)^ ?Test Files (.*)", text))["failed"]
     return counts, failures
 
 
@@ -163,7 +162,9 @@ def _go(text: str) -> Report:
     verdicts = re.findall(r"(?m)^ *--- (PASS|FAIL|SKIP): (\S+) \(", text)
     parents = {name.rpartition("/")[0] for _, name in verdicts}
     tests = Counter(verdict for verdict, name in verdicts if name not in parents)
-    packages = re.findall(r"(?m)^(ok|FAIL|\?) *\t(\S+)\s(.*)", text)
+    packages = re.findall(
+        r"(?m)^(ok|FAIL|\?)[ \t]++(\S+)[ \t]+((?:[\d.]+s|\(cached\)|\[(?:no test|\w+ failed)).*)", text
+    )
     # A test's messages follow its verdict, or with -v the line that starts it.
     reasons = {
         name: reason
@@ -201,13 +202,10 @@ def _cargo(text: str) -> Report:
 
 # A reader runs only on text that has one of its signs, so most output costs no pattern at all.
 _READERS = (
-    (
-        _pytest,
-        (" passed", " failed", " error", " skipped", " deselected", " xfailed", "no tests ran", "FAILED"),
-    ),
+    (_pytest, ("passed", "failed", " error", " skipped", " deselected", "no tests ran", "FAILED")),
     (_unittest, ("Ran ", "FAIL: ", "ERROR: ")),
     (_jest, ("Tests:", "● ")),
-    (_vitest, ("Test Files", " Tests ", " FAIL ")),
-    (_go, ("--- PASS", "--- FAIL", "--- SKIP", "ok  \t", "FAIL\t", "?   \t")),
+    (_vitest, ("Test Files", "Tests  ", "FAIL  ")),
+    (_go, ("--- PASS", "--- FAIL", "--- SKIP", "ok  ", "FAIL\t", "[no test files]")),
     (_cargo, ("test result: ", "... FAILED")),
 )
