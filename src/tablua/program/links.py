@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -15,6 +17,10 @@ from tablua.program.scopes import Read, Scope, scopes
 from tablua.program.sketch import ENDPOINT, VALUE, fits
 from tablua.program.steps import control_named, definitions
 from tablua.program.syntax import attempt, language, parse_python
+
+_DECLARES = re.compile(
+    r"@[\w.]*(?:\.(?:route|get|post|put|patch|delete)|(?i:given|when|then|step))\(|add_url_rule|[Bb]lueprint"
+)
 
 
 class Link(NamedTuple):
@@ -56,9 +62,12 @@ class App:
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
-        parsed = {path: attempt(parse_python, path, texts[path]) for path in self._paths("python")}
-        self.modules = {path: module for path, module in parsed.items() if module}
+        # Parsing is most of the cost, so the other modules are read only if there are routes to use them.
+        python = self._paths("python")
+        self.modules = self._parsed(path for path in python if _DECLARES.search(texts[path]))
         self.routes = find_routes(self.modules)
+        if self.routes:
+            self.modules |= self._parsed(path for path in python if path not in self.modules)
         self.scopes = [
             s for path, module in self.modules.items() if self.routes for s in scopes(path, module)
         ]
@@ -215,6 +224,9 @@ class App:
                     found.append(page)
                     pending += page.uses
         return found
+
+    def _parsed(self, paths: Iterable[str]) -> dict[str, ast.Module]:
+        return {path: tree for path in paths if (tree := attempt(parse_python, path, self.texts[path]))}
 
     def _paths(self, lang: str) -> list[str]:
         return [path for path in self.texts if language(path) == lang]
