@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import pkgutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -28,16 +30,26 @@ class Commands(click.Group):
         path = self.paths.get(cmd_name)
         return pkgutil.resolve_name(f"tablua.cli.{path}") if path else None
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _one_line_errors(ctx):
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _one_line_errors(ctx):
             return super().invoke(ctx)
-        except (BrokenPipeError, click.exceptions.NoArgsIsHelpError):
-            raise
-        except click.UsageError as error:
-            path = (error.ctx or ctx).command_path
-            raise click.UsageError(one_line(f"{error.format_message()} See '{path} --help'.")) from error
-        except (TabluaError, OSError) as error:
-            raise click.ClickException(one_line(str(error))) from error
+
+
+@contextmanager
+def _one_line_errors(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except (BrokenPipeError, click.exceptions.NoArgsIsHelpError):
+        raise
+    except click.UsageError as error:
+        path = (error.ctx or ctx).command_path
+        raise click.ClickException(one_line(f"{error.format_message()} See '{path} --help'.")) from error
+    except (TabluaError, OSError) as error:
+        raise click.ClickException(one_line(str(error))) from error
 
 
 gates = Commands(

@@ -42,7 +42,6 @@ class Scenario(NamedTuple):
     title: str
     conditions: tuple[Condition, ...]
     consequences: tuple[Consequence, ...]
-    about_call: bool
     text: str
     line: int  # of the `Scenario:` keyword
 
@@ -54,6 +53,12 @@ class Scenario(NamedTuple):
 
     def covers(self, call: Call) -> bool:
         return any(consequence.covers(call) for consequence in self.consequences)
+
+    def withholds(self, call: Call) -> bool:
+        """Whether it covers the move whatever its arguments, and so can take it out of an offer."""
+        if any(condition.about_call for condition in self.conditions):
+            return False
+        return any(then.covers(call) and not then.about_call for then in self.consequences)
 
 
 class Gate(NamedTuple):

@@ -126,10 +126,7 @@ def _scenario(name: str, parsed: syntax.Parsed, file: str) -> Scenario:
         *(f"{word}{wording.tidy(text)}" for _, word, text, _ in steps),
         *(f"# because: {text}" for _, kind, text in parsed["notes"] if kind == "because"),
     ]
-    about_call = any(line.about_call for line in conditions) or all(line.about_call for line in consequences)
-    return Scenario(
-        parsed["title"] or name, conditions, consequences, about_call, "\n  ".join(lines), parsed["line"]
-    )
+    return Scenario(parsed["title"] or name, conditions, consequences, "\n  ".join(lines), parsed["line"])
 
 
 def _claim(text: str, line: int) -> Claim:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from sqlite3 import Cursor
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ class GateSet:
         self.states = [(gate, states[gate.name]) for gate in gates]
         self.enforced = [gate for gate, state in self.states if state == "on"]
         self.watching = [gate for gate, state in self.states if state == "watching"]
+        self._covering = lru_cache(maxsize=64)(self._cover)  # hosts offer the same moves again and again
         self.id = f"{digest(str([(gate.text, state) for gate, state in self.states])):012x}" if gates else ""
 
     def write(self, sql: Cursor) -> None:
@@ -55,12 +57,18 @@ class GateSet:
         """Every hold on these moves that can be told without their arguments."""
         return [
             (gate, scenario, call)
+            for gate, scenario, covered in self._covering(tuple(calls))
+            if scenario.applies(history, covered[0])
+            for call in covered
+        ]
+
+    def _cover(self, calls: tuple[Call, ...]) -> list[tuple[Gate, Scenario, list[Call]]]:
+        found = [
+            (gate, scenario, [call for call in calls if scenario.withholds(call)])
             for gate in self.enforced
             for scenario in gate.scenarios
-            if calls and not scenario.about_call and scenario.applies(history, calls[0])
-            for call in calls
-            if any(then.covers(call) and not then.about_call for then in scenario.consequences)
         ]
+        return [entry for entry in found if entry[2]]
 
 
 def hold(gate: Gate, scenario: Scenario, call: Call, cmd: str, still_open: Sequence[str]) -> Hold:

@@ -52,7 +52,9 @@ def import_run(record: Record, run: Mapping[str, Any]) -> int:
         known = reading.exists(record, task)
         had, sound = _stored_prefix(record, task, steps) if known else (0, 0)
         if not known:
-            uid = f"{digest(str([task, facts, *(step[:2] for step in steps[:1])])):012x}"
+            # From its content, so that two files that import one run agree on what it is.
+            content = [task, run.get("problem"), run.get("works"), facts, *map(_identity, steps)]
+            uid = f"{digest(str(content)):012x}"
             writing.task(sql, task, checks.word("problem", _label(run.get("problem"))) or task, uid)
             writing.facts(sql, (task, 0), facts)
         if sound < len(steps):
@@ -113,6 +115,10 @@ def _given(record: Record, task: str, n: int, step: Any) -> _Given:
         return _Given(
             call, None if cut_off else result, entry.checked(), step.get("stage"), step.get("facts")
         )
+
+
+def _identity(step: _Given) -> tuple[object, ...]:
+    return step.call.move, step.call.key, step.result and step.result.key, step.entry.call_id
 
 
 def _append(sql: Cursor, journal: Journal, steps: list[_Given]) -> None:

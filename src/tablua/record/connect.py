@@ -26,6 +26,9 @@ def explain(name: str, error: sqlite3.Error) -> RecordError:
 
 
 def for_writing(path: str, patience: float) -> sqlite3.Connection:
+    if os.path.isfile(path) and not os.access(path, os.W_OK):
+        # SQLite would leave read-only -wal and -shm files, which block writes even after a chmod.
+        raise RecordError(f"{path}: {_REMEDIES[sqlite3.SQLITE_READONLY]}")
     connection = _connect(path, patience)
     try:
         schema.version_of(connection.cursor(), path)  # a file that we refuse is left as it was
