@@ -80,8 +80,7 @@ def ab(
     if not play and (problems or jobs or dask or restart or changes):
         raise click.UsageError("Playing needs --play MODULE:FUNCTION.")
     if play:
-        # What the agent prints must not get into the JSON.
-        with redirect_stdout(sys.stderr):
+        with _printing_aside():
             function, listed = _imported(play), _problems(problems, play)
             with _executor(jobs, dask, timeout) as (executor, workers), _counter() as watch:
                 result = measure.ab_test(
@@ -182,9 +181,11 @@ def _executor(jobs: int | None, dask: str | None, timeout: float) -> Iterator[tu
     elif dask:
         try:
             from distributed import Client
+            from distributed.comm import get_address_host_port
         except ImportError as error:
             raise MissingExtraError("--dask", "dask") from error
         try:
+            get_address_host_port(dask)  # a Client that is given nonsense hangs as it closes
             client: Any = Client(dask, timeout=15, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {dask} ({error}); check the address") from error
@@ -195,9 +196,30 @@ def _executor(jobs: int | None, dask: str | None, timeout: float) -> Iterator[tu
 
 
 @contextmanager
+def _printing_aside() -> Iterator[None]:
+    """Sends what the agent and its processes print to standard error, so that it stays out of the JSON."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
+
+
+@contextmanager
 def _counter() -> Iterator[Callable[[int], object]]:
     """Shows on a terminal how many pairs have finished. No bar, since it may end at any pair."""
     from rich.console import Console
 
+    seen: list[int] = []
+
+    def watch(pairs: int) -> None:
+        if pairs and not seen:
+            note(f"Going on from the {pairs:,} pairs in the record; --restart would begin afresh.")
+        seen.append(pairs)
+        status.update(f"Playing: {pairs:,} pairs finished")
+
     with Console(stderr=True).status("Playing") as status:
-        yield lambda pairs: status.update(f"Playing: {pairs:,} pairs finished")
+        yield watch

@@ -111,6 +111,7 @@ def ab_test(
             for job, finished in results:
                 tally.add(job, finished)
 
+    experiments.require_unchanged(tried)
     result = tally.evidence.experiment(gate)
     if tally.halted and not tally.decided:
         why = f"{tally.halted.rstrip('.')}. Finished pairs are kept; mend that, and run it again to go on."

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from itertools import count, takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tablua.errors import GateError, InputError
-from tablua.gates import Gate, GateSource, load
+from tablua.gates import Gate, GateSource, find, load
 from tablua.harness.gateset import switchable
 from tablua.measure.pairs import MARGIN, Evidence, Experiment, Pair, Played, checked_margin
 from tablua.measure.playing import Finished, Job
@@ -70,8 +72,8 @@ def begin(
             evidence, same_gate = last.evidence(record), _is_text_of(gate, last.predicate)
             decided = evidence.decide()
             if same_gate and (not decided or last.problems == f"{problems} {play}"):
-                update = "update tablua_experiment set margin = ?, at = ? where id = ?"
-                sql.execute(update, (margin, writing.now(), last.id))
+                update = "update tablua_experiment set problems = ?, margin = ?, at = ? where id = ?"
+                sql.execute(update, (f"{problems} {play}", margin, writing.now(), last.id))
                 return last._replace(margin=margin)
             if evidence.pairs and not decided:
                 raise _changed(
@@ -104,6 +106,12 @@ def keep_pair(record: Record, experiment: Stored, runs: Iterable[tuple[Job, Fini
     return Pair(**arms)
 
 
+def require_unchanged(gate: Gate) -> None:
+    """A verdict on a gate that has been edited since it was loaded would be taken for one on the new text."""
+    if os.path.isfile(gate.file) and find(load(gate.file), gate.name).digest != gate.digest:
+        raise _changed(gate, "pairs", "start afresh with --restart (restart=True)")
+
+
 def verdict(
     record: Record, gates: GateSource, gate: str, margin: float | None = None, timeout: float = TIMEOUT
 ) -> Experiment:
@@ -131,17 +139,19 @@ def verdicts(record: Record, gates: GateSource) -> list[Experiment]:
 def _results(record: Record, gate: Gate, margin: float | None, timeout: float) -> Iterator[Experiment]:
     if last := next((e for e in _stored(record, gate) if _is_text_of(gate, e.predicate)), None):
         yield last.evidence(record, margin).experiment(gate.name)
-    if (pairs := _live_pairs(record, gate, timeout)) is not None:
-        yield Evidence(margin or MARGIN, pairs).experiment(gate.name, live=True)
+    current = cache(partial(_is_text_of, gate))
+    every = record.db.rows(_LIVE, (gate.name,))
+    if runs := [row for row in every if current(row[1])]:
+        result = Evidence(margin or MARGIN, _live_pairs(runs, timeout)).experiment(gate.name, live=True)
+        left_out = f" The gate's text changed, so {len(every) - len(runs):,} runs under another are left out."
+        yield replace(result, why=result.why + left_out) if len(runs) < len(every) else result
 
 
-def _live_pairs(record: Record, gate: Gate, timeout: float) -> list[Pair] | None:
-    """The first run to start in one arm with the first in the other, and so on. None if there is no trial.
+def _live_pairs(rows: list[Any], timeout: float) -> list[Pair]:
+    """The first run to start in one arm with the first in the other, and so on.
 
     They stop short of a run that is still going, since the slow ones may be those that differ.
     """
-    current = cache(partial(_is_text_of, gate))
-    rows = [row for row in record.db.rows(_LIVE, (gate.name,)) if current(row[1])]
     overdue = (datetime.now(UTC) - timedelta(seconds=timeout)).strftime("%Y-%m-%dT%H:%M:%SZ")
     arms: dict[str, list[Played]] = {"on": [], "off": []}
     for arm, _, started, ended, task, works, steps, cost, fired, ending, reason in rows:
@@ -153,7 +163,7 @@ def _live_pairs(record: Record, gate: Gate, timeout: float) -> list[Pair] | None
             else reason or f"it ended ({ending}) without saying whether it works"
         )
         arms[arm].append(_played(task, works, steps, cost, fired, error if works is None else ""))
-    return list(map(Pair, arms["on"], arms["off"])) if rows else None
+    return list(map(Pair, arms["on"], arms["off"]))
 
 
 def _stored(record: Record, gate: Gate) -> list[Stored]:

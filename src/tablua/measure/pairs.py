@@ -187,7 +187,7 @@ def _why(verdict: Verdict, pairs: int, fired: int, margin: float, lost: Estimate
     if not fired:
         return (
             f"The gate never fired in {pairs} pairs, so they say nothing of it. "
-            "Try it on problems where it would hold a move, with an agent that calls run.offer or run.check."
+            "Try it on problems where it would hold a move, with an agent that asks it and records its holds."
         )
     unsure = {
         f"a fall in success of {100 * margin:g} points": lost.high >= margin,

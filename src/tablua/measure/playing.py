@@ -6,11 +6,12 @@ import inspect
 import sqlite3
 import zlib
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache, partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
-from tablua.gates import Gate, load
+from tablua.gates import Gate, conditions, load
 from tablua.harness import Harness, Run
 from tablua.harness.steering import Steering
 from tablua.measure.limits import Overdue, within
@@ -24,17 +25,18 @@ Play = Callable[[Run, Any], object]
 
 
 class Gates(tuple[Gate, ...]):
-    """Gates that cross to another process as their Gherkin."""
+    """Gates that cross to another process as their Gherkin, with the modules that register its phrases."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         texts = ("".join(f"@{tag}\n" for tag in sorted(gate.tags)) + gate.text for gate in self)
-        return _loaded, ("\n\n".join(texts),)
+        modules = {getattr(phrase.test, "__module__", "__main__") for phrase in conditions.PHRASES.values()}
+        return _loaded, ("\n\n".join(texts), tuple(sorted(modules)))
 
 
 class Setting(NamedTuple):
     """What every run of an experiment is given."""
 
-    play: Play  # first, so that a worker has imported the host's phrases by the time it reads the gates
+    play: Play
     gates: Gates
     gate: str
     blank: bytes
@@ -125,5 +127,8 @@ def _described(error: BaseException) -> str:
 
 
 @lru_cache(maxsize=8)
-def _loaded(gherkin: str) -> Gates:
+def _loaded(gherkin: str, modules: tuple[str, ...]) -> Gates:
+    for module in modules:
+        with suppress(ImportError):  # if the gates do need it, reading them says so
+            import_module(module)
     return Gates(load(gherkin))

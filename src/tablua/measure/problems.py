@@ -25,8 +25,10 @@ def listed(problems: Iterable[Any], max_pairs: int) -> list[Any]:
 
 def named(problem: object, index: int) -> str:
     """A problem's name in the record: itself, its `name` or `id`, or its place in the list."""
-    read = problem.get if isinstance(problem, Mapping) else lambda key: getattr(problem, key, None)
-    for name in (problem, read("name"), read("id")):
+    fields = (
+        problem.get(k) if isinstance(problem, Mapping) else getattr(problem, k, None) for k in ("name", "id")
+    )
+    for name in (problem, *fields):
         if isinstance(name, str | int) and 0 < len(str(name).strip()) <= 80 and str(name).isprintable():
             return str(name)
     return f"problem-{index}"

@@ -9,20 +9,21 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Collection, Hashable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import compress
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tablua.record import Call, History, Record, reading
+from tablua.record import Call, Fact, Facts, History, Record, reading
 from tablua.record.effects import KEYWORDS, LATE, OF_OUTCOME
 
 T = TypeVar("T", bound=Hashable)
+FactItems = tuple[tuple[str, Fact], ...]
 
 _PAGE = 20_000
-_REPLAY = -1
+_REPLAY, _NEEDS_FACTS = -1, -2
 _LOOKS = """
 select o.task, o.verb, o.outcome, o.progress, s.stage, s.stalls,
   iif(s.last_verb = '' and x.n is null and o.n > 1, null, s.last_verb),
@@ -82,8 +83,8 @@ class Answers(NamedTuple, Generic[T]):
 class Known:
     """Stands in for an object of which only some attributes are known."""
 
-    class UnknownError(Exception):
-        pass
+    class UnknownError(BaseException):
+        """Not an Exception, which a host's phrase might catch and answer wrongly."""
 
     def __init__(self, **known: object) -> None:
         self.__dict__.update({name: value for name, value in known.items() if value is not None})
@@ -104,7 +105,7 @@ class Before(NamedTuple):
     rounds: int | None
     repeats: int | None
 
-    def stand_ins(self) -> tuple[History, Call]:
+    def stand_ins(self, facts: Facts | None = None) -> tuple[History, Call]:
         move, stage, stalls, last_verb, last_outcome, failing, rounds, repeats = self
         call = Known(move=move)
 
@@ -114,7 +115,7 @@ class Before(NamedTuple):
             return repeats
 
         state = Known(stage=stage, stalls=stalls, last_verb=last_verb, last_outcome=last_outcome)
-        history = Known(state=state, failing=failing, rounds=rounds, repeats=repeats_of)
+        history = Known(state=state, failing=failing, rounds=rounds, repeats=repeats_of, facts=facts)
         return cast(History, history), cast(Call, call)
 
 
@@ -159,16 +160,27 @@ def _from_rows(
     derived = any(e in KEYWORDS and e not in LATE and not lacking(source, e) for e in listed)
 
     @lru_cache(maxsize=100_000)
-    def answer_to(look: tuple[Any, ...]) -> int:
+    def answer_to(look: tuple[Any, ...], facts: FactItems | None = None) -> int:
         move, outcome, progress, *before, new, called = look[:12]
         if derived and new is None:
             return _REPLAY
         had = frozenset([OF_OUTCOME.get(outcome, "Step Broken"), *compress(listed, look[12:])])
         done = Known(progress=bool(progress), new=new, called=called, effects=had.intersection(effects))
         try:
-            return question(*Before(move, *before).stand_ins(), cast(Done, done))
-        except Known.UnknownError:
-            return _REPLAY
+            stand_ins = Before(move, *before).stand_ins(None if facts is None else dict(facts))
+            return question(*stand_ins, cast(Done, done))
+        except Known.UnknownError as unknown:
+            return _NEEDS_FACTS if unknown.args == ("facts",) else _REPLAY
+
+    # Facts make many more steps look different, so they are brought in only for a question that reads them.
+    steady_facts = cache(partial(_steady_facts, source))
+
+    def answer_for(row: tuple[Any, ...]) -> int:
+        found = answer_to(row[1:])
+        if found == _NEEDS_FACTS:
+            facts = steady_facts().get(row[0], ())
+            return _REPLAY if facts is None else answer_to(row[1:], facts)
+        return found
 
     query = _LOOKS.format(effects=", ".join([_HAS_EFFECT] * len(listed)) or "0")
     tasks: dict[str, int] = {}
@@ -177,9 +189,20 @@ def _from_rows(
     while first is not None:
         rows = source.db.rows(query, (*listed, first, first + _PAGE - 1))
         run.extend([tasks.setdefault(row[0], len(tasks)) for row in rows])
-        answer.extend([answer_to(row[1:]) for row in rows])
+        answer.extend(map(answer_for, rows))
         first = source.db.value("select min(rowid) from tablua_outcome where rowid >= ?", (first + _PAGE,))
     return list(tasks), np.array(run, np.intp), np.array(answer, np.intp)
+
+
+def _steady_facts(source: Record) -> dict[str, FactItems | None]:
+    """Each run's facts, or None if they change as it goes."""
+    facts: dict[str, FactItems | None] = {}
+    query = "select task, name, value, boolean from tablua_fact where n = 0"
+    for task, name, value, boolean in source.db.rows(query):
+        facts[task] = (*(facts.get(task) or ()), (name, bool(value) if boolean else value))
+    return facts | {
+        task: None for (task,) in source.db.rows("select distinct task from tablua_fact where n > 0")
+    }
 
 
 def _from_replay(

@@ -1,0 +1,80 @@
+"""How long audit, replay and suggest take on a million steps, and in how much memory.
+
+python -m benchmarks.measuring_speed [--data FOLDER] [--steps 1000000]
+"""
+
+from __future__ import annotations
+
+import argparse
+import sqlite3
+import tempfile
+from contextlib import chdir, closing
+from pathlib import Path
+
+from benchmarks.gates import read, recorded
+from benchmarks.importing import measure
+from tablua.cli.terminal import table
+from tablua.record import copying
+
+# The least that any of them could do: start Python, and read each step's outcome.
+FLOOR = """
+import sqlite3, sys
+for row in sqlite3.connect(sys.argv[1]).execute("select task, n, verb, outcome, progress from tablua_outcome"): pass
+"""
+BY_FACT = """
+Scenario: one agent's attempts
+  # gate: by_fact
+  Then attempt is not offered
+  # because: attempt | the fact agent is sql/gpt-3.5, 2+ stalls | Step Broken | more
+"""
+COMMANDS = (
+    "audit",
+    "audit --gates builder",
+    "audit --gates by_fact.feature",
+    "replay",
+    "replay --gates builder",
+    "suggest",
+)
+
+
+def grow(source: Path, db: Path, steps: int) -> int:
+    """A record of the source's runs, over and over under new names. Returns how many steps it has."""
+    with recorded(read(source)) as record:
+        record.db.rows("vacuum into ?", (str(db),))
+        tables = {name: copying.columns(record, name).keys() - {"id"} for name in copying.RUN_TABLES}
+        once = record.db.value("select count(*) from tablua_outcome")
+    copies = -(-steps // once)
+    with closing(sqlite3.connect(db)) as sql, sql:
+        for name, columns in tables.items():
+            sql.execute(f"create temp table first_{name} as select * from tablua_{name}")
+            listed = ", ".join(f'"{column}"' for column in columns)
+            renamed = ", ".join(
+                f"?1 || {c}" if c in ("task", "problem", "uid") else f'"{c}"' for c in columns
+            )
+            insert = f"insert into tablua_{name} ({listed}) select {renamed} from first_{name}"
+            sql.executemany(insert, [(f"{copy}-",) for copy in range(1, copies)])
+    return copies * once
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--steps", type=int, default=1_000_000)
+    options = parser.parse_args()
+    source = options.data.resolve() / "runs" / "intercode.jsonl.xz"
+    if not source.exists():
+        parser.error(f"there is no {source}; make it with benchmarks.convert, or give --data")
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        db = Path("agent.sqlite")
+        Path("by_fact.feature").write_text(BY_FACT)
+        steps, rows = grow(source, db, options.steps), []
+        for command in COMMANDS:
+            floor = measure("-c", FLOOR, db)
+            cost = measure("-m", "tablua", "gates", *command.split(), "--db", db, "--json")
+            times = (cost.wall, cost.cpu, cost.cpu / floor.cpu)
+            rows.append((command, steps, *(f"{time:.1f}" for time in times), cost.megabytes))
+    table(("tablua gates", "steps", "seconds", "CPU seconds", "times the floor", "peak MB"), rows)
+
+
+if __name__ == "__main__":
+    main()
