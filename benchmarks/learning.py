@@ -68,10 +68,15 @@ def progress(record):
         labels, test = [e.label for e in unseen], columns.loc[[(e.task, e.n) for e in unseen]]
         for size in SIZES:
             some = known[:size]
-            given = {("Tablua", 0): tablua_full(some, unseen), ("updates alone", 0): tablua_updates(some, unseen)}
+            given = {
+                ("Tablua", 0): tablua_full(some, unseen),
+                ("updates alone", 0): tablua_updates(some, unseen),
+            }
             if size not in (1125, 2250):
                 table = columns.loc[[(e.task, e.n) for e in some]]
-                given |= {(name, i): ps for name, peer in PEERS.items() for i, ps in enumerate(peer(table, test))}
+                given |= {
+                    (name, i): ps for name, peer in PEERS.items() for i, ps in enumerate(peer(table, test))
+                }
             for (name, setting), ps in given.items():
                 losses[size, name, setting].append(metrics.score(list(zip(ps, labels, strict=True))).log_loss)
 
@@ -92,8 +97,12 @@ def stops(record):
     for risk, each in totals.items():
         saved, steps = sum(s.steps_saved for s in each), sum(s.steps for s in each)
         lost, successes = sum(s.successes_lost for s in each), sum(s.successes for s in each)
-        by_fold = ", ".join(f"{s.steps_saved / s.steps:.0%} for {s.successes_lost / s.successes:.1%}" for s in each)
-        print(f"risk {risk}: {saved / steps:.1%} of steps saved, {lost} of {successes} successes lost ({by_fold})")
+        by_fold = ", ".join(
+            f"{s.steps_saved / s.steps:.0%} for {s.successes_lost / s.successes:.1%}" for s in each
+        )
+        print(
+            f"risk {risk}: {saved / steps:.1%} of steps saved, {lost} of {successes} successes lost ({by_fold})"
+        )
         print(*{f"  {s.why}\n" for s in each if s.why}, sep="", end="")
 
 

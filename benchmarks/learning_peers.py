@@ -24,7 +24,9 @@ def logistic(train, test):
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-    columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), WORDS), (StandardScaler(), NUMBERS))
+    columns = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), WORDS), (StandardScaler(), NUMBERS)
+    )
     for strength in (0.3, 1, 3):
         model = make_pipeline(columns, LogisticRegression(C=strength, max_iter=1000))
         yield model.fit(train, train.progress).predict_proba(test)[:, 1]

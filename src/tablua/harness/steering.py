@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
+from tablua.learn import Learner, Ranking, StopAdvice, heads
 from tablua.record import Call, History, Record, checks
-
-if TYPE_CHECKING:
-    from tablua.learn import Learner, Ranking
 
 Mode = Literal["off", "shadow", "evidence", "decide"]
 
 LEAD = 0.15  # by which the learner's move must beat the decider's pick to take the step
 SURE = 0.9  # a pick that the decider is this sure of stands
 SETBACKS = 2  # failed steps in a row before the evidence is shown
+_SHOWN = 10  # moves named in the evidence
+_RECENT = 200  # outcomes behind its track record
+
+_QUESTIONS = {
+    "progress": "the chance that it makes progress (a harmless move scores high without solving anything)",
+    "gain": "the chance that the work advances, counting sooner for more",
+    "ship": "the chance that the run ends working",
+    "contrib": "the chance that it is judged to have contributed",
+}
 
 
 class Advice(NamedTuple):
@@ -47,34 +54,24 @@ class Steering:
         deferred: bool,
     ) -> None:
         self.mode = checks.one_of("mode", mode, get_args(Mode))
-        self.head = head or ("gain" if mode == "decide" else "progress")
+        self.head = heads.checked(head or ("gain" if mode == "decide" else "progress"))
         self.explore = checks.probability("explore", explore) or 0.0
-        self._record, self._model, self._deferred = record, model, deferred
-        self._learner: Learner | None = None
+        self._record, self.learner = record, Learner(record, model, deferred=deferred)
+        self._track_records: dict[str, tuple[str, int]] = {}  # by head: the text, and its uses left
         if self.explore:
             from random import Random
 
             self._random = Random(seed)
 
-    @property
-    def learner(self) -> Learner:
-        if self._learner is None:
-            from tablua.learn import Learner
-
-            self._learner = Learner(self._record, self._model, deferred=self._deferred)
-        return self._learner
-
-    def advise(self, history: History, calls: Sequence[Call]) -> Advice:
+    def advise(self, history: History, calls: Sequence[Call], task: str | None = None) -> Advice:
         if self.mode == "off":
-            from tablua.learn import Ranking
-
             return Advice(Ranking(why="the mode is off", head=self.head), "", ())
-        ranking = self.learner.predict(history, calls, self.head)
+        # `progress` is logged whatever the head, and is the view to fall back on, though never to act on.
+        asked = dict.fromkeys((self.head, "progress"))
+        made = tuple([self.learner.predict(history, calls, head, task) for head in asked])
+        ranking = next(filter(None, made), made[0])
         shown = ranking and self.mode != "shadow" and history.setbacks >= SETBACKS
-        chances = ", ".join(f"{move} {p:.0%}" for move, p in ranking) if shown else ""
-        return Advice(
-            ranking, chances and f"In earlier steps like this one, these helped: {chances}.", (ranking,)
-        )
+        return Advice(ranking, self._evidence(ranking) if shown else "", made)
 
     def pick(self, moves: Sequence[str], ranking: Ranking, chances: Mapping[str, float], by: str) -> Pick:
         """Settles a step. `moves` are those that no gate holds, and `chances` the decider's for them."""
@@ -83,7 +80,12 @@ class Steering:
         if move in ends:
             return Pick(move, by, 1.0, self.mode)
         learned = {move: p for move, p in ranking if move not in ends}
-        if self.mode == "decide" and move in learned and chances.get(move, 0) < SURE:
+        if (
+            self.mode == "decide"
+            and ranking.head == self.head
+            and move in learned
+            and chances.get(move, 0) < SURE
+        ):
             best = max(learned, key=learned.__getitem__)
             if learned[best] - learned[move] >= LEAD:
                 move, by = best, "learner"
@@ -95,10 +97,36 @@ class Steering:
             taken, by = self._random.choice(others), "explore"
         return Pick(taken, by, self.explore / len(others) + (1 - self.explore) * (taken == move), self.mode)
 
+    def should_stop(self, task: str, history: History, risk: float) -> StopAdvice:
+        return self.learner.should_stop(task, risk=risk, history=history)
+
     def run_ended(self) -> None:
         if self.mode != "off":
             self.learner.run_ended()
 
     def close(self) -> None:
-        if self._learner:
-            self._learner.close()
+        self.learner.close()
+
+    def _evidence(self, ranking: Ranking) -> str:
+        keyword = ranking.head.partition(":")[2]
+        question = _QUESTIONS.get(ranking.head, f"the chance that it is followed by {keyword}")
+        chances = ", ".join([f"{move} {p:.0%}" for move, p in ranking[:_SHOWN]])
+        return (
+            f"From {ranking.rows} recorded steps, for each move in a state like this one, {question}: {chances}. "
+            f"{self._track_record(ranking.head)}"
+        )
+
+    def _track_record(self, head: str) -> str:
+        """How the latest predictions did. The more it rests on, the longer it is kept."""
+        text, uses = self._track_records.get(head, ("", 0))
+        if not uses:
+            score = self.learner.score(head, last=_RECENT)
+            text, uses = "These estimates have no track record yet.", 1 + score.n // 4
+            if score.base_rate is not None:
+                guessing = max(score.base_rate, 1 - score.base_rate)
+                text = (
+                    f"Track record: right on {score.right} of its last {score.n} predictions "
+                    f"({score.right / score.n:.0%}), where always guessing the same would get {guessing:.0%}."
+                )
+        self._track_records[head] = text, uses - 1
+        return text

@@ -30,12 +30,12 @@ class Ranking(tuple[Ranked, ...]):
         return f"<Ranking by {self.head}: {shown}>"
 
 
-class Advice(NamedTuple):
-    """True if the run should stop. `p` is its chance of success, where that is known."""
+class StopAdvice(NamedTuple):
+    """True if the run should stop. Its `promise`, from 0 to 1, sets its chance of success against the steps left."""
 
     stop: bool
     why: str
-    p: float | None = None
+    promise: float | None = None
 
     def __bool__(self) -> bool:
         return self.stop

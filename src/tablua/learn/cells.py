@@ -6,13 +6,35 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any
 
-from tablua.learn.features import Row
+from tablua.learn.features import INTERCEPT, Row, prior
 
 BIAS = 0  # the cell that every row has
 MAX_CELLS = 1200
 
 # For a column first met between full fits, which would have chosen edges from its values.
 _EDGES = [0, 0.2, 0.4, 0.6, 0.8, 1, 2, 3, 5, 10, 30, 100, 1000]
+
+
+class _Found(dict[tuple[str, str | float], int | None]):
+    """The cell of each value met lately. Most values recur, and then take one look-up."""
+
+    def __init__(self, words: dict[tuple[str, str], int], ranges: dict[str, tuple[int, list[float]]]) -> None:
+        self._words, self._ranges = words, ranges
+
+    def __missing__(self, key: tuple[str, str | float]) -> int | None:
+        column, value = key
+        if isinstance(value, str):
+            cell = self._words.get((column, value))
+        elif column in self._ranges:
+            first, edges = self._ranges[column]
+            cell = first + bisect_right(edges, value)
+        else:
+            cell = None
+        if len(self) > 5000:
+            self.clear()
+        if cell:
+            self[key] = cell
+        return cell
 
 
 class Cells:
@@ -22,18 +44,11 @@ class Cells:
         self.words: dict[tuple[str, str], int] = {(column, word): cell for column, word, cell in words}
         self.ranges: dict[str, tuple[int, list[float]]] = {c: (first, edges) for c, first, edges in ranges}
         self.size = 1 + len(self.words) + sum([len(edges) + 1 for _, edges in self.ranges.values()])
+        self._found = _Found(self.words, self.ranges)
 
     def of(self, row: Row) -> list[int]:
         """The row's cells. A value that has none is left out."""
-        words, ranges, found = self.words, self.ranges, []
-        for item in row.items():
-            column, value = item
-            if isinstance(value, str):
-                if cell := words.get(item):  # type: ignore[arg-type]
-                    found.append(cell)
-            elif known := ranges.get(column):
-                found.append(known[0] + bisect_right(known[1], value))
-        return found
+        return list(filter(None, map(self._found.__getitem__, row.items())))
 
     def missing(self, row: Row) -> Row:
         """The values that have no cell and may get one."""
@@ -56,6 +71,15 @@ class Cells:
     def plain(self) -> list[Any]:
         """What `Cells(*plain)` takes, as JSON can hold it."""
         return [[(*key, cell) for key, cell in self.words.items()], [(c, *r) for c, r in self.ranges.items()]]
+
+    def priors(self, crossed: bool) -> list[float]:
+        """The variance of each cell's weight, before any example."""
+        variances = [INTERCEPT[crossed]] * self.size
+        for (column, _), cell in self.words.items():
+            variances[cell] = prior(column)[crossed]
+        for column, (first, edges) in self.ranges.items():
+            variances[first : first + len(edges) + 1] = [prior(column)[crossed]] * (len(edges) + 1)
+        return variances
 
     def inputs(self) -> dict[int, tuple[int, int]]:
         """Each cell as a value of one input of a numeric model: 1 for a category, and its rank for a range."""

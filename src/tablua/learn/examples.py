@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from tablua.errors import RecordError
 from tablua.learn import censoring, features, heads
 from tablua.learn.features import Row
-from tablua.learn.heads import STOP, WHOLE_RUN, Question, Seen
+from tablua.learn.heads import GAIN_STEPS, STOP, WHOLE_RUN, Question, Seen
 from tablua.record import Record, RunRow, reading
 from tablua.record.text import digest
 
@@ -17,8 +17,10 @@ Position = list[tuple[int, int]]
 
 LOOKBACK = 300  # how much of a run is replayed on meeting it in the middle
 _TRAILS = 256
+_SHIP_WEIGHT = 0.1  # a run's steps share one ending, so each is far less than a fresh piece of evidence
 
 _POSITION = "select (select max(rowid) from tablua_outcome), (select max(rowid) from tablua_run)"
+_JUDGED = "select n, avg(value) from tablua_label where task = ? and n >= ? and head = 'contrib' group by n"
 
 
 class Example(NamedTuple):
@@ -54,75 +56,71 @@ def newest(record: Record, question: Question, until: Position, steps: int) -> I
     return Follower(record, question).between(rewound(until, steps), until)
 
 
-def of_run(source: Record, task: str, question: Question) -> Iterator[Example]:
-    trail = Trail(source, reading.run_row(source, task), question)
-    yield from trail.read(WHOLE_RUN)
-    if trail.run.ended:
-        yield from trail.finish(trail.run.ending != "stopped")
-
-
 def held_out(problem: str, share: float, salt: str = "") -> bool:
     """Whether a problem falls in the share kept from a fit. All of its runs go the same way."""
     return digest(f"{salt} {problem}") % 1000 < share * 1000
 
 
 class Trail:
-    """One run, read so far, with the steps whose labels wait for later ones."""
+    """One run, read so far. `seen` holds its steps, for as long as their labels may need them."""
 
-    def __init__(self, source: Record, run: RunRow, question: Question, first: int = 0) -> None:
-        self.source, self.run, self.question = source, run, question
+    def __init__(self, source: Record, run: RunRow, concrete: bool = False, first: int = 0) -> None:
+        self.source, self.run, self.concrete = source, run, concrete
         self.history = reading.start(source, run)
         self.next = first
-        self._rows: list[Row] = []
-        self._seen: list[Seen] = []
+        self.seen: list[Seen] = []
         if first:  # the facts of the steps passed over still hold
             query = "select name, value, boolean from tablua_fact where task = ? and n < ? order by n"
             for name, value, boolean in source.db.rows(query, (run.task, first)):
                 self.history.facts[name] = bool(value) if boolean else value
 
-    def read(self, last: int, fresh: Container[int] | None = None) -> Iterator[Example]:
-        """Reads up to step `last`, and yields the examples that the `fresh` steps complete."""
-        history, (head, concrete), horizon = self.history, self.question, self.question.horizon
+    def read(self, last: int = WHOLE_RUN, since: int = 0) -> None:
+        """Reads up to step `last`. Steps before `since` only go into the history."""
+        history = self.history
         steps = [s for s in reading.stored_steps(self.source, self.run.task, self.next) if s.n <= last]
-        late = {stored.n: stored.late for stored in steps if stored.late}
-        judged = dict(self.source.db.rows(_JUDGED, (self.run.task, self.next))) if head == "contrib" else None
+        late = {stored.n: {keyword for keyword, _ in stored.late} for stored in steps if stored.late}
         self.next = last + 1
         for step in reading.advance(history, steps):
-            wanted = fresh is None or step.n in fresh
-            if step.outcome in (None, "denied") or not (wanted or horizon):
-                continue
-            row = features.of_state(history)
-            if head != STOP:
-                row.update(features.of_call(history, step.call, concrete))
-            if judged is not None:
-                if step.n in judged:
-                    yield Example(row, judged[step.n], self.run.problem, self.run.task, step.n)
-                continue
-            if step.n in late:
-                step = step._replace(effects=step.effects | {keyword for keyword, _ in late[step.n]})
-            self._rows.append(row)
-            self._seen.append(Seen(step, head == "gain" and heads.advances(history, step)))
-            if len(self._seen) > horizon:
-                if wanted:
-                    yield from self._example(0, None)
-                del self._rows[0], self._seen[0]
+            if step.n >= since and step.outcome not in (None, "denied"):
+                state, call = features.of_state(history), features.of_call(history, step.call, self.concrete)
+                effects = step.effects | late[step.n] if step.n in late else step.effects
+                self.seen.append(Seen(step, state, state | call, effects, heads.advances(history, step)))
 
-    def finish(self, weight: float = 1.0) -> Iterator[Example]:
-        """The examples that waited for the run's end. A `weight` of 0 says that it was cut short."""
-        works = self.run.shipped if self.run.works is None else self.run.works
-        for i in range(len(self._seen) if weight else 0):
-            yield from self._example(i, works, weight)
+    def settled(self, question: Question, fresh: Container[int] | None = None) -> Iterator[Example]:
+        """The examples whose labels the steps read, or the `fresh` ones among them, have settled."""
+        seen, horizon = self.seen, question.horizon
+        due = [i - horizon for i in range(horizon, len(seen)) if fresh is None or seen[i].step.n in fresh]
+        return self._examples(question.head, due, None, 1.0)
 
-    def _example(self, i: int, works: bool | None, weight: float = 1.0) -> Iterator[Example]:
-        ahead = self._seen[i : i + heads.GAIN_STEPS]
-        label = heads.label(self.question.head, ahead, works)
-        if label is not None:
-            yield Example(
-                self._rows[i], float(label), self.run.problem, self.run.task, ahead[0].step.n, weight
-            )
+    def final(self, question: Question, weights: censoring.Weights) -> Iterator[Example]:
+        """The examples that waited for the run's end."""
+        run, count = self.run, len(self.seen)
+        weight = weights.of(run) if question.horizon == WHOLE_RUN else float(run.ending != "stopped")
+        if question.head == "ship":
+            weight *= _SHIP_WEIGHT
+        due = range(max(count - question.horizon, 0), count) if run.ended and weight else ()
+        return self._examples(question.head, due, run.shipped if run.works is None else run.works, weight)
+
+    def _examples(
+        self, head: str, due: Iterable[int], works: bool | None, weight: float
+    ) -> Iterator[Example]:
+        run, seen = self.run, self.seen
+        judged = (
+            dict(self.source.db.rows(_JUDGED, (run.task, seen[0].step.n)))
+            if seen and head == "contrib"
+            else {}
+        )
+        for i in due:
+            n = seen[i].step.n
+            label = judged.get(n) if head == "contrib" else heads.label(head, seen[i : i + GAIN_STEPS], works)
+            if label is not None:
+                row = seen[i].state if head == STOP else seen[i].row
+                yield Example(row, float(label), run.problem, run.task, n, weight)
 
 
-_JUDGED = "select n, avg(value) from tablua_label where task = ? and n >= ? and head = 'contrib' group by n"
+def of_run(trail: Trail, question: Question, weights: censoring.Weights) -> list[Example]:
+    """Every example of a run that has been read to its end."""
+    return [*trail.settled(question), *trail.final(question, weights)]
 
 
 class Follower:
@@ -166,14 +164,16 @@ class Follower:
             run = reading.run_row(source, task)
             if any(_holds(earlier, run) for earlier in self.record.sources[:i]):
                 return
-            trail = Trail(source, run, self.question, max(first - LOOKBACK, 0))
+            trail = Trail(source, run, self.question.concrete, max(first - LOOKBACK, 0))
         elif ended:
             trail.run = reading.run_row(source, task)
-        yield from trail.read(last, fresh)
+        # A denied step has no label, so with a horizon the steps that wait may lie further back.
+        trail.read(last, 0 if horizon else first)
+        yield from trail.settled(self.question, fresh)
         if ended:
-            whole = horizon == WHOLE_RUN
-            yield from trail.finish(weights.of(trail.run) if whole else trail.run.ending != "stopped")
+            yield from trail.final(self.question, weights)
         elif not trail.run.ended:
+            del trail.seen[: max(len(trail.seen) - horizon, 0)]
             self._trails[i, task] = trail
             if len(self._trails) > _TRAILS:
                 del self._trails[next(iter(self._trails))]

@@ -9,6 +9,36 @@ Row = dict[str, str | float]
 
 _WORD = 80
 
+# How large a column's weights are expected to be, as variances: for all moves, and for one move alone.
+INTERCEPT = (4.0, 0.3)
+_TELLING, _USUAL = (0.35, 0.1), (0.025, 0.02)
+_TELLING_COLUMNS = {
+    *(
+        "stage",
+        "pass",
+        "cause",
+        "last move",
+        "last step",
+        "same result",
+        "last call tries",
+        "momentum",
+        "setbacks",
+    ),
+    *(
+        "tries",
+        "success",
+        "its last step",
+        "since change",
+        "call tries",
+        "call's last step",
+        "call's repeats",
+    ),
+}
+
+
+def prior(column: str) -> tuple[float, float]:
+    return _TELLING if column in _TELLING_COLUMNS or column.startswith("fact ") else _USUAL
+
 
 def of_state(history: History) -> Row:
     """What is the same for every candidate."""

@@ -1,4 +1,4 @@
-"""A fit: logistic weights on top of a base model. It ranks, takes in new examples and is stored, all in plain Python."""
+"""A fit: logistic weights on top of a base model. It ranks, learns and is stored, all in plain Python."""
 
 from __future__ import annotations
 
@@ -18,8 +18,6 @@ MIN_ROWS = 12
 MIN_OF_EACH = 3
 MAX_MOVES = 128  # further moves have no weights of their own
 
-# The prior variance of a weight: for all moves, for one move, and of the intercepts.
-SHARED, CROSSED, INTERCEPT = 0.06, 0.06, 1.0
 _SETTLED = 2e-4  # no variance falls below this, so a fit can always follow a change in its agent
 ALL = ""  # stands for every move
 
@@ -94,10 +92,9 @@ class Fit:
             for weights, variances in tables:
                 logit += sum(map(weights.__getitem__, cells))
                 spread += sum(map(variances.__getitem__, cells))
-            p = sigmoid(logit)
-            curve = example.weight * max(p * (1 - p), abs(example.label - p) / 4)
-            pull = example.weight * (example.label - p) / (1 + curve * spread)
-            shrink = curve / (1 + curve * spread)
+            # The loss is never more curved than 1/4. Assuming so keeps one surprise from throwing the weights.
+            step = example.weight / (1 + example.weight * spread / 4)
+            pull, shrink = step * (example.label - sigmoid(logit)), step / 4
             for weights, variances in tables:
                 for cell in cells:
                     variance = variances[cell]
@@ -107,7 +104,7 @@ class Fit:
         self.count(examples)
 
     def add_move(self, move: str) -> None:
-        self.variances[move] = array("f", [INTERCEPT] + [CROSSED if move else SHARED] * (self.cells.size - 1))
+        self.variances[move] = array("f", self.cells.priors(move != ALL))
         self.weights[move] = array("f", [0.0] * self.cells.size)
         self._layout = b""
 
@@ -118,8 +115,9 @@ class Fit:
             grown = Cells(*self.cells.plain())
             for column, value in missing.items():
                 grown.add_word(column, value) if isinstance(value, str) else grown.add_range(column)
+            priors = grown.priors(False), grown.priors(True)
             for move, weights in self.weights.items():
-                self.variances[move].extend([CROSSED if move else SHARED] * (grown.size - len(weights)))
+                self.variances[move].extend(priors[move != ALL][len(weights) :])
                 weights.extend([0.0] * (grown.size - len(weights)))
             # Swapped in last, since other threads go on ranking meanwhile.
             self.cells, self._layout, cells = grown, b"", grown.of(row)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tablua.learn.features import Row
 from tablua.record import History, Step, checks, effects
 
 HEADS = ("progress", "gain", "ship", "contrib")
@@ -32,9 +33,12 @@ class Question(NamedTuple):
 
 
 class Seen(NamedTuple):
-    """A step, and whether the work advanced with it."""
+    """A step, with the columns of the state before it, those and its call's, and what came of it."""
 
     step: Step
+    state: Row
+    row: Row
+    effects: frozenset[str]
     advanced: bool
 
 
@@ -75,7 +79,6 @@ def label(head: str, ahead: Sequence[Seen], works: bool | None) -> float | None:
         return 0
     if head in ("ship", STOP):
         return works
-    found = set(step.effects)
-    for following, _ in ahead[1:2]:
-        found.update(keyword for keyword, _ in effects.late(step, following.stage, following.move))
-    return head.removeprefix(EFFECT) in found
+    keyword = head.removeprefix(EFFECT)
+    late = [found for then in ahead[1:2] for found, _ in effects.late(step, then.step.stage, then.step.move)]
+    return keyword in ahead[0].effects or keyword in late

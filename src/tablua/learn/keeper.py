@@ -22,13 +22,11 @@ FORMAT = 1  # of the columns and the stored form; a fit of another format is not
 MAX_BEHIND = 25
 _AT_ONCE = 150  # outcomes that a step takes in, well within 50 ms
 _GROWTH = 0.3  # a full fit is due when the rows have grown by this share
-_REST = 2.0  # seconds from one full fit to the next, at least, so that a quick agent is not always refitting
+_REST = 2.0  # seconds from one full fit to the next, so that a quick agent is not always refitting
 
 # Labels that can be given long after the step or the run, and so are noticed by counting them.
 _ENDINGS = "select count(coalesce(works, shipped)) - count(*) from tablua_run"
-_VERDICTS = {"contrib": "select count(*) from tablua_label where head = 'contrib'"} | {
-    head: _ENDINGS for head in ("ship", STOP)
-}
+_VERDICTS = {"contrib": "select count(*) from tablua_label where head = 'contrib'"} | dict.fromkeys(("ship", STOP), _ENDINGS)
 
 
 class Keeper:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from tablua.errors import RecordError
 from tablua.learn import features, heads, models
-from tablua.learn.answers import Advice, Ranking
+from tablua.learn.answers import Ranking, StopAdvice
 from tablua.learn.features import Row
 from tablua.learn.fit import Fit
 from tablua.learn.heads import STOP, Question
@@ -58,6 +58,7 @@ class Learner:
         n: int | None = None,
         head: str = "progress",
         facts: Facts | None = None,
+        log: bool = True,
         **state: Any,
     ) -> Ranking:
         """Ranks moves, or concrete calls given as {move: arguments}. With `task` and `n`, it is logged."""
@@ -69,7 +70,7 @@ class Learner:
             history = self._situation(task, n, facts, state)
             rows = _rows(history, calls)
         ranking = self._ranking(calls, *rows, head, task, patient=True)
-        if ranking and task is not None and n is not None and not self.record.db.readonly:
+        if log and ranking and task is not None and n is not None and not self.record.db.readonly:
             self.record.predictions(task, n, head, dict(ranking))
         return ranking
 
@@ -88,12 +89,11 @@ class Learner:
         history: History | None = None,
         facts: Facts | None = None,
         **state: Any,
-    ) -> Advice:
+    ) -> StopAdvice:
         """Whether to stop before step `n`, losing at most `risk` of the runs that would have succeeded."""
         from tablua.learn import censoring, stopping
 
-        if checks.probability("risk", risk) in (None, 1):
-            checks.refuse("risk", risk, "give the share of successes that may be lost, such as 0.01")
+        risk = stopping.checked_risk(risk)
         with self._situations.lock:
             seen = history or self._situation(task, n, facts, state)
             row, step = features.of_state(seen), seen.n + 1
@@ -101,11 +101,11 @@ class Learner:
             fit = self._fit(Question(STOP), patient=history is None)
             advice = stopping.advise(fit, row, risk)
             if advice and task is not None and not censoring.advise(self.record, task, step):
-                return Advice(
-                    False, f"spared by lot, to keep the risk measured, though {advice.why}", advice.p
+                return StopAdvice(
+                    False, f"spared by lot, to keep the risk measured, though {advice.why}", advice.promise
                 )
         except Exception as error:
-            return Advice(False, _reason(error))
+            return StopAdvice(False, _reason(error))
         return advice
 
     def score(self, head: str = "progress", last: int | None = None) -> Score:

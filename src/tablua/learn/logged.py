@@ -1,10 +1,12 @@
-"""The predictions that a record has logged, beside what came of them."""
+"""What a record has logged: the moves made, and the predictions beside what came of them."""
 
 from __future__ import annotations
 
-from tablua.learn import examples
+from collections import Counter
+
+from tablua.learn import censoring, examples
 from tablua.learn.heads import Question
-from tablua.record import Record
+from tablua.record import Record, reading
 
 # A prediction for a move that was not taken is never put to the test.
 _TAKEN = """
@@ -20,9 +22,24 @@ def pairs(record: Record, head: str, last: int | None = None) -> list[tuple[floa
     if head == "progress":
         return [(p, progress) for _, _, p, progress in taken]
     logged = {(task, n): p for task, n, p, _ in taken}
-    return [
-        (logged[task, example.n], example.label)
-        for task in dict.fromkeys(task for task, _ in logged)
-        for example in examples.of_run(record, task, Question(head))
-        if (task, example.n) in logged
-    ]
+    found, weights = [], censoring.Weights(record)
+    for task, first in dict(sorted(logged, reverse=True)).items():
+        trail = examples.Trail(record, reading.run_row(record, task), first=max(first - examples.LOOKBACK, 0))
+        trail.read()
+        labelled = examples.of_run(trail, Question(head), weights)
+        found += [(logged[task, e.n], e.label) for e in labelled if (task, e.n) in logged]
+    return found
+
+
+def moves(record: Record) -> dict[str, int]:
+    """How often each move has been made, commonest first."""
+    counts: Counter[str] = Counter()
+    for source in record.sources:
+        counts.update(
+            dict(
+                source.db.rows(
+                    "select verb, count(*) from tablua_outcome where outcome != 'denied' group by verb"
+                )
+            )
+        )
+    return dict(counts.most_common())

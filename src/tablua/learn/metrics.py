@@ -21,6 +21,7 @@ class Score(NamedTuple):
     log_loss: float | None
     auroc: float | None
     base_rate: float | None
+    calibration_error: float | None  # how far, on average, a bin's predictions are from what happened
 
 
 class Bin(NamedTuple):
@@ -36,7 +37,7 @@ class Bin(NamedTuple):
 def score(pairs: Pairs) -> Score:
     n = len(pairs)
     if not n:
-        return Score(0, 0, None, None, None, None)
+        return Score(0, 0, None, None, None, None, None)
     return Score(
         n=n,
         right=sum((p >= 0.5) == (y >= 0.5) for p, y in pairs),
@@ -44,6 +45,7 @@ def score(pairs: Pairs) -> Score:
         log_loss=-sum(y * log(max(p, _FLOOR)) + (1 - y) * log(max(1 - p, _FLOOR)) for p, y in pairs) / n,
         auroc=auroc(pairs),
         base_rate=sum(y for _, y in pairs) / n,
+        calibration_error=sum(b.n * abs(b.predicted - b.observed) for b in calibration(pairs)) / n,
     )
 
 

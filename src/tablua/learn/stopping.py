@@ -7,10 +7,11 @@ from math import exp, lgamma, log
 from typing import NamedTuple
 
 from tablua.learn import metrics
-from tablua.learn.answers import Advice
+from tablua.learn.answers import StopAdvice
 from tablua.learn.examples import Example, held_out
 from tablua.learn.features import Row
 from tablua.learn.fit import Fit
+from tablua.record import checks
 
 HELD_OUT = 0.5  # the share of problems kept for the threshold
 CONFIDENCE = 0.7  # that the share of successes lost is within the risk; a half would hold it only on average
@@ -31,6 +32,13 @@ class Savings(NamedTuple):
     why: str
 
 
+def checked_risk(risk: object) -> float:
+    share = checks.probability("risk", risk)
+    if share is None or share == 1:
+        checks.refuse("risk", risk, "give the share of successes that may be lost, such as 0.01")
+    return share
+
+
 def calibrated(examples: Sequence[Example]) -> Fit:
     """A fit whose notes hold the lowest chance that it gave each held-out run, or why it cannot stop runs."""
     from tablua.learn.training import train
@@ -38,7 +46,9 @@ def calibrated(examples: Sequence[Example]) -> Fit:
     kept = {problem for problem in {e.problem for e in examples} if held_out(problem, HELD_OUT)}
     known, unseen = [e for e in examples if e.problem not in kept], [e for e in examples if e.problem in kept]
     worked, failed = ({e.task for e in examples if e.label == label} for label in (1, 0))
-    if any(len({e.task for e in side} & kind) < MIN_RUNS for side in (known, unseen) for kind in (worked, failed)):
+    if any(
+        len({e.task for e in side} & kind) < MIN_RUNS for side in (known, unseen) for kind in (worked, failed)
+    ):
         fit = Fit()
         fit.notes["why not"] = (
             f"too few finished runs to tell: {len(worked)} worked and {len(failed)} did not, "
@@ -46,7 +56,13 @@ def calibrated(examples: Sequence[Example]) -> Fit:
         )
         return fit
 
-    fit = train(known)
+    # A failing step weighs as much as stopping there would save. Otherwise the risk is spent on late stops.
+    ends = {example.task: example.n for example in known}
+    left = [0 if e.label else ends[e.task] - e.n + 1 for e in known]
+    usual = sum(left) / sum(map(bool, left))
+    fit = train(
+        [e._replace(weight=e.weight * n / usual) if n else e for e, n in zip(known, left, strict=True)]
+    )
     pairs = list(zip(fit.chances(unseen), [example.label for example in unseen], strict=True))
     lowest: dict[str, tuple[float, float]] = {}
     for (p, _), example in zip(pairs, unseen, strict=True):
@@ -63,13 +79,13 @@ def calibrated(examples: Sequence[Example]) -> Fit:
     return fit
 
 
-def advise(fit: Fit, row: Row, risk: float) -> Advice:
+def advise(fit: Fit, row: Row, risk: float) -> StopAdvice:
     if why := _why_not(fit, risk):
-        return Advice(False, why)
+        return StopAdvice(False, why)
     [p], bar, runs = fit.predict(row, [{}]), threshold(fit, risk), len(fit.notes["successes"])
     side = "below" if p < bar else "not below"
-    why = f"its chance of success is {p:.1%}, {side} the {bar:.1%} that risks {risk:g} of {runs} successful runs"
-    return Advice(p < bar, why, p)
+    why = f"its promise is {p:.4f}, {side} the {bar:.4f} that at most {risk * 100:g}% of successful runs fall under"
+    return StopAdvice(p < bar, f"{why} (calibrated on {runs})", p)
 
 
 def savings(fit: Fit, examples: Sequence[Example], risk: float) -> Savings:
@@ -81,14 +97,18 @@ def savings(fit: Fit, examples: Sequence[Example], risk: float) -> Savings:
             stopped.add(example.task)
         saved += example.task in stopped
     runs, worked = {e.task for e in examples}, {e.task for e in examples if e.label}
-    return Savings(risk, len(runs), len(stopped), len(examples), saved, len(worked), len(stopped & worked), why)
+    return Savings(
+        risk, len(runs), len(stopped), len(examples), saved, len(worked), len(stopped & worked), why
+    )
 
 
 def _why_not(fit: Fit, risk: float) -> str:
     if "why not" in fit.notes:
         return str(fit.notes["why not"])
     runs = len(fit.notes["successes"])
-    return "" if threshold(fit, risk) else f"{runs} held-out successes are too few to keep to a risk of {risk:g}"
+    return (
+        "" if threshold(fit, risk) else f"{runs} held-out successes are too few to keep to a risk of {risk:g}"
+    )
 
 
 def threshold(fit: Fit, risk: float) -> float:

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from scipy import optimize, sparse, special
 from threadpoolctl import threadpool_limits
 
-from tablua.learn import fit as prior
 from tablua.learn.cells import BIAS, MAX_CELLS, Cells
 from tablua.learn.examples import Example
 from tablua.learn.fit import ALL, MAX_MOVES, Fit
@@ -22,7 +21,7 @@ Floats = NDArray[np.float64]
 
 TREES_FROM = 600  # rows
 _RANGES = 12
-_SMOOTH = 0.35  # neighbouring ranges of a column have like weights, over about this share of the column
+_SMOOTH = 0.7  # neighbouring ranges of a column have like weights, over about this share of the column
 
 
 def train(examples: Sequence[Example]) -> Fit:
@@ -87,8 +86,7 @@ def _regress(
     blocks = np.repeat([numbered.get(move, 0) for move in moves], np.diff(rows.indptr))
     shape = (len(moves), len(names) * size)
     crossed = sparse.csr_matrix((rows.data * (blocks > 0), rows.indices + blocks * size, rows.indptr), shape)
-    variance = np.full((len(names), size), prior.CROSSED)
-    variance[0], variance[:, BIAS] = prior.SHARED, prior.INTERCEPT
+    variance = np.array([fit.cells.priors(move != ALL) for move in names])
     scale, smoothing = np.sqrt(variance), _smoothing(fit.cells)
 
     def spread(free: Floats) -> Floats:
