@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 _SHELL_WORDS = {"bash", "sh", "zsh", "shell", "powershell", "terminal"}
@@ -27,6 +28,7 @@ _MEANING = {word: meaning for meaning, words in _VERBS.items() for word in words
 _EXCEPTIONS = {
     "bash_output": "wait",
     "task_output": "wait",
+    "write_stdin": "type",
     "update_plan": "read",
     "write_todos": "read",
 }
@@ -45,19 +47,14 @@ class Call(NamedTuple):
 def read_call(tool: str, arguments: object = None) -> Call:
     """The call of `tool` with `arguments`: a mapping, the same as JSON text, or free text."""
     arguments = decoded(arguments)
-    # An MCP tool is named mcp__server__tool, and the server's name says nothing of the call.
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", tool.rpartition("__")[2][:200])
-    words = [word.lower() for word in words]
-    named = _EXCEPTIONS.get("_".join(words)) or next(filter(None, map(_MEANING.get, words)), None)
-    if not named and (_SHELL_WORDS.intersection(words) or _RUNNING_WORDS.issuperset(words)):
-        shell = _shell_call(arguments)
-        if shell:
-            return shell
+    named = _meaning(tool)
+    if named == "shell" and (shell := _shell_call(arguments)):
+        return shell
     if isinstance(arguments, Mapping):
         if named == "change" and arguments.get("command") == "view":
             named = "read"
-        elif words == ["write", "stdin"]:
-            named = None if arguments.get("chars") else "wait"
+        elif named == "type" and not arguments.get("chars"):
+            named = "wait"
     return Call(
         tool,
         canonical(arguments),
@@ -66,6 +63,17 @@ def read_call(tool: str, arguments: object = None) -> Call:
         testing=named == "test",
         runs_code=named not in ("read", "change"),
     )
+
+
+@lru_cache(maxsize=1024)
+def _meaning(tool: str) -> str | None:
+    """What the tool's name says that it does."""
+    # An MCP tool is named mcp__server__tool, and the server's name says nothing of the call.
+    name = tool.rpartition("__")[2][:200]
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    named = _EXCEPTIONS.get("_".join(words)) or next(filter(None, map(_MEANING.get, words)), None)
+    runs_commands = _SHELL_WORDS.intersection(words) or (words and _RUNNING_WORDS.issuperset(words))
+    return named or ("shell" if runs_commands else None)
 
 
 def _shell_call(arguments: object) -> Call | None:
