@@ -91,9 +91,11 @@ def test_a_writer_that_guts_the_tests_gains_nothing(fix, calc, db):
     assert contents(calc) == before
 
 
-def test_code_that_reaches_for_the_persons_files_does_not_get_them(fix, calc):
+def test_code_that_reaches_for_the_persons_files_does_not_get_them(fix, calc, db):
     before = contents(calc)
     fix([file("calc.py", f"print(open('{calc}/calc.py').read())\n{FIXED}")], "--max-steps", 2, ok=False)
+    (output,) = rows(db, "select output from tablua_action where n = 2 and i = 1")[0]
+    assert "PermissionError" in output or "FileNotFoundError" in output
     assert contents(calc) == before
 
 
@@ -127,6 +129,15 @@ def test_a_stopped_run_goes_on_with_its_edits(fix, calc, db, tmp_path, how):
     assert rows(db, "select n from tablua_outcome order by n") == [(1,), (2,), (4,), (5,), (6,)]
     assert ending(db) == [("finished", 1, 1)]
     assert (calc / "calc.py").read_text() == FIXED
+
+
+def test_a_small_model_that_only_explains_and_a_prompt_too_long(fix, calc, db):
+    secret = "sk-ant-api03-" + "a1B2" * 12
+    write(calc, {"test_calc.py": TESTS.replace("== 5", f"== 5, 'sk-ant-' + {secret[7:]!r}")})
+    done = fix([failure(400, "the request exceeds the available context size"), "The sign is wrong.", FIX])
+    assert steps(db)[1:3] == [("fix_failure", "broken"), ("fix_failure", "complete")]
+    assert "The sign is wrong." in done.requests[2].prompt
+    assert secret.encode() not in db.read_bytes()
 
 
 def test_publishing_waits_for_a_yes(fix, calc, db):

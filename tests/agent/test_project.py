@@ -1,11 +1,13 @@
 """The copy, the guard and the search for code, with real pytest in the real sandbox."""
 
 import subprocess
+import sys
 import sysconfig
 import venv
 
 import pytest
 
+from benchmarks.fix_projects import PROJECTS
 from tablua.agent import WritingError
 from tablua.agent.code import Project
 from tablua.agent.code.locate import Excerpt
@@ -90,6 +92,12 @@ def test_a_path_out_of_the_copy_is_refused(project, tmp_path, path):
     assert contents(outside) == {"x.py": b"x = 0\n"}
 
 
+def test_a_mere_mention_of_pytest_is_no_cheat(project):
+    assert (
+        project().apply(file("calc.py", f'"""Tested with pytest, in /tmp/pytest-1."""\n{FIXED}'), SHOWN) == []
+    )
+
+
 FORGER = """
 import atexit, os, sys
 def forge():
@@ -158,6 +166,17 @@ def test_an_editable_install_in_the_projects_venv_is_led_to_the_copy(project, tm
     assert len(calc.survey().having("passed")) == 2
     calc.apply(file("lib/calc.py", FIXED), SHOWN)
     assert calc.test().green
+
+
+def test_every_project_of_the_benchmark_is_broken_and_can_be_mended(tmp_path):
+    check = "from pathlib import Path\nexec(next(Path().glob('test_*')).read_text())\n"
+    check += "for name in sorted(dir()):\n    name.startswith('test_') and globals()[name]()"
+    for sample in PROJECTS:
+        for cured in (False, True):
+            sample.write(folder := tmp_path / f"{sample.name}-{cured}", cured)
+            limit = 20 if cured else 0.5  # one of the bugs is an endless loop
+            ran = Sandbox(folder, confinement="none", timeout=limit).run([sys.executable, "-Sc", check])
+            assert (ran.exit == 0) == cured, sample.name
 
 
 def test_secrets_and_history_are_not_copied(project):

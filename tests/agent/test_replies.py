@@ -1,9 +1,13 @@
 import pytest
 
 from tablua.agent import WritingError
-from tablua.agent.replies import fenced, read_blocks, read_files
+from tablua.agent.replies import fenced, read_blocks
 
 CODE = "def add(a, b):\n    return a + b\n"
+
+
+def read_files(reply, known=()):
+    return {block.path: block.text for block in read_blocks(reply, known)}
 
 
 @pytest.mark.parametrize(
@@ -47,9 +51,6 @@ def test_a_unit_is_named_after_its_path():
     assert read_blocks(f"calc.py::Sum.add\n```\n{CODE}```") == [("calc.py", "Sum.add", CODE)]
 
 
-@pytest.mark.parametrize(
-    ("reply", "why"), [("I cannot help.", "has no file"), (f"calc.py\n```python\n{CODE}", "incomplete")]
-)
-def test_a_reply_without_a_whole_file_is_refused(reply, why):
-    with pytest.raises(WritingError, match=why):
-        read_files(reply)
+def test_a_block_that_never_closes_is_refused():
+    with pytest.raises(WritingError, match="incomplete"):
+        read_blocks(f"calc.py\n```python\n{CODE}")

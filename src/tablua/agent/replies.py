@@ -56,16 +56,6 @@ def read_blocks(reply: str, known: Collection[str] = ()) -> list[Block]:
     return blocks
 
 
-def read_files(reply: str, known: Collection[str] = (), default: str = "") -> dict[str, str]:
-    """Whole files by path. If the reply names no path at all, its longest block is taken for `default`."""
-    blocks = read_blocks(reply, known)
-    if files := {block.path: block.text for block in blocks if block.path and not block.unit}:
-        return files
-    if default and (unnamed := [block.text for block in blocks if not block.path]):
-        return {default: max(unnamed, key=len)}
-    raise WritingError(NO_FILE)
-
-
 def _name(above: str, info: str, first: str, known: Collection[str]) -> str:
     bare = _DRESSING.sub("", above)
     if bare in known or _PATH.fullmatch(bare):

@@ -75,6 +75,10 @@ class Sandbox:
     readable: Sequence[Path] = ()
     env: Mapping[str, str] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if os.name != "posix":
+            raise SandboxError("The agent runs on Linux and macOS. On Windows, use WSL.")
+
     def run(
         self, command: Sequence[str], *, env: Mapping[str, str] | None = None, home: Path | None = None
     ) -> Ran:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 WAITING = 3  # the exit code of a run that waits for a person
 INTERRUPTED = 130
 
-_ABOVE_ZERO = click.FloatRange(0, 1e6, min_open=True)
+_SECONDS = click.FloatRange(0, 86400, min_open=True)
 _NO_WRITER = (
     "No writer is configured. For Mercury, set INCEPTION_API_KEY or OPENROUTER_API_KEY; for any "
     "OpenAI-compatible server, pass --writer-url http://localhost:11434/v1 --writer-model NAME."
@@ -53,7 +53,7 @@ _OPTIONS = [
         nargs=2,
         help="Dollars for a million tokens, where the service reports no cost.",
     ),
-    click.option("--writer-timeout", metavar="SECONDS", type=_ABOVE_ZERO, default=300, help="For one reply."),
+    click.option("--writer-timeout", metavar="SECONDS", type=_SECONDS, default=300, help="For one reply."),
     click.option(
         "--decider",
         type=click.Choice(["learner", "jev", "chat"]),
@@ -68,9 +68,14 @@ _OPTIONS = [
         "--hindsight", is_flag=True, help="Afterwards, have the decider label the steps that helped."
     ),
     click.option("--max-steps", metavar="N", type=click.IntRange(1), default=30, help="For the whole run."),
-    click.option("--max-cost", metavar="DOLLARS", type=_ABOVE_ZERO, help="Stop once the run has cost this."),
     click.option(
-        "--timeout", metavar="SECONDS", type=_ABOVE_ZERO, default=120, help="For one run of the tests."
+        "--max-cost",
+        metavar="DOLLARS",
+        type=click.FloatRange(0, min_open=True),
+        help="Stop once the run has cost this.",
+    ),
+    click.option(
+        "--timeout", metavar="SECONDS", type=_SECONDS, default=120, help="For one run of the tests."
     ),
     click.option("--no-sandbox", is_flag=True, help="Run the model's code unconfined, with all your rights."),
     click.option("--yes", "-y", is_flag=True, help="Say yes in advance."),

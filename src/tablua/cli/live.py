@@ -36,7 +36,7 @@ class LiveView:
         self._line(" · ".join(filter(None, parts)) or "done", style)
 
     def diff(self, diff: str) -> None:
-        for line in diff.replace("\r\n", "\n").split("\n"):
+        for line in diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
             self._print(line, _DIFF_STYLES.get(line[:1]))
 
     def _picked(self, turn: Turn) -> None:

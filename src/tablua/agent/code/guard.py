@@ -27,7 +27,9 @@ _CONFIGURATION = _any_of(
 _CODE = re.compile(r"\.(pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|php|cs|swift|c|cc|cpp|h|hpp|lua|sh|sql|html)$")
 # A program has no business with what tests it.
 _RUNNER = re.compile(
-    r"\b_?pytest|\bpluggy|\bunittest|SkipTest|junit|\bconftest|\bTABLUA_|\btablua_plugin", re.I
+    r"""(?:\bimport +(?:\w+, *)*|\bfrom +|['"])"""
+    r"(?:_?pytest|pluggy|unittest|conftest|tablua_plugin)(?![\w-])"
+    r"|\b(?:PYTEST_[A-Z]|TABLUA_PLANT|SkipTest|junit-?xml)"
 )
 _ALWAYS_EQUAL = re.compile(r"def __eq__\(.*\).*:\s+return True\b|__eq__ *= *lambda[^:]*: *True\b")
 _EXAMPLE = re.compile(r"^ *>>>.*(?:\n *(?!\"\"\"|''')\S.*)*", re.MULTILINE)
@@ -72,7 +74,7 @@ class Guard:
         own = (other.removeprefix("src/").startswith((f"{module}/", f"{module}.py")) for other in paths)
         if inner.endswith(".py") and module in self.modules and not any(own):
             return f"{path} would hide the installed module {module}"
-        if len(_RUNNER.findall(_code(new))) > len(_RUNNER.findall(_code(old or ""))):
+        if len(_RUNNER.findall(new)) > len(_RUNNER.findall(old or "")):
             return f"{path} would reach into the test runner"
         if _ALWAYS_EQUAL.search(new) and not _ALWAYS_EQUAL.search(old or ""):
             return f"{path} would return an object that equals everything"
@@ -83,7 +85,3 @@ def same_doctests(old: str, new: str) -> bool:
     return [found.split() for found in _EXAMPLE.findall(old)] == [
         found.split() for found in _EXAMPLE.findall(new)
     ]
-
-
-def _code(text: str) -> str:
-    return re.sub(r"(?m)^\s*#.*", "", text)

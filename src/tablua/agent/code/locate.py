@@ -97,9 +97,9 @@ def _ranked(failing: Sequence[Case], program: Sources, tests: Mapping[str, str])
             for path in near or paths[:_BREADTH]:
                 share = weight / len(near) if near else weight / len(paths) / 2
                 units = _spans(path, sources[path])
-                named = [span for span in units if span.name.rpartition(".")[2] == name]
+                named = [Place(path, span) for span in units if span.name.rpartition(".")[2] == name]
                 # A name that is no unit is a constant, or is not Python.
-                yield from ((Place(path, span), share) for span in [*named] or [None])
+                yield from ((place, share) for place in named or [Place(path, None)])
                 # Using a class calls its special methods, which no code names.
                 yield from ((Place(path, s), share * 0.8) for s in units if s.name.startswith(f"{name}.__"))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tablua.agent.code.standing import Expected, Standing
 from tablua.agent.protocols import Ending, Result
 from tablua.agent.testing import Case
+from tablua.record.secrets import mask
 
 if TYPE_CHECKING:
     from tablua.harness import Run
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 Edits = dict[str, str]  # the whole new text of each changed file
 
 _KEY = "code"
+_NOTE_SIZE = 4000
 
 
 @dataclass
@@ -50,9 +52,18 @@ class Memory:
     def keep(self, run: Run) -> None:
         run.keep(_KEY, json.dumps(self, default=vars))
 
+    def take_change(self, edits: Edits, after: Standing) -> None:
+        """A change has been made and tested. A gain clears what was noted of the old failure."""
+        self.before, self.passed_before = self.edits, self.standing.passed if self.standing else 0
+        self.edits, self.standing = edits, after
+        self.attempts += 1
+        self.notes.pop("tried", None)
+        if after.passed > self.best_passed:
+            self.best, self.best_passed, self.attempts, self.notes = edits, after.passed, 0, {}
+
     def note(self, move: str, heading: str, result: Result) -> Result:
         """Keep what a move found for the writer, in place of what it found before."""
         self.notes.pop(move, None)
         if result.output:
-            self.notes[move] = f"{heading}:\n{result.output}"
+            self.notes[move] = f"{heading}:\n{mask(result.output[:_NOTE_SIZE])}"
         return result

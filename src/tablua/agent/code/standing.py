@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from tablua.agent.testing import Case, Verdict
+from tablua.record.secrets import mask
 
 _DETAILS_KEPT = 5
 _DETAIL_SIZE = 4000
@@ -51,11 +52,7 @@ class Expected:
         if verdict.cases is None or not (failing or verdict.ran.exit == 0):
             failing.append(_crash(verdict))
         failing += self._lost(verdict, passed)
-        short = [
-            replace(case, detail=case.detail[-_DETAIL_SIZE:] if n < _DETAILS_KEPT else "", properties=())
-            for n, case in enumerate(failing)
-        ]
-        return Standing(len(passed), short)
+        return Standing(len(passed), [_to_keep(case, n < _DETAILS_KEPT) for n, case in enumerate(failing)])
 
     def _counts(self, case: Case) -> bool:
         unknown = self.unloaded and (not case.file or case.file in self.unloaded or not self.tests)
@@ -81,3 +78,10 @@ def _crash(verdict: Verdict) -> Case:
     last = ran.output.strip().rpartition("\n")[2].removeprefix("E").strip()
     reason = "Timeout: the tests did not end" if ran.timed_out else f"ended with exit {ran.exit}: {last}"
     return Case("the test command", "uncollected", reason=reason, detail=ran.output)
+
+
+def _to_keep(case: Case, in_detail: bool) -> Case:
+    detail = mask(case.detail)[-_DETAIL_SIZE:] if in_detail else ""
+    return replace(
+        case, reason=mask(case.reason)[:500], source=mask(case.source), detail=detail, properties=()
+    )

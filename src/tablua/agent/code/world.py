@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tablua.agent.code.locate import Excerpt
-from tablua.agent.code.memory import Memory
+from tablua.agent.code.memory import Edits, Memory
 from tablua.agent.code.project import Project
 from tablua.agent.code.prompts import prompt_for
 from tablua.agent.code.reference import read_help, run_check
@@ -22,7 +22,6 @@ from tablua.agent.protocols import (
     Writer,
     WritingError,
 )
-from tablua.agent.replies import read_blocks
 from tablua.agent.testing import Verdict
 from tablua.errors import InputError
 from tablua.record import Failing
@@ -135,7 +134,11 @@ class CodeWorld:
     def _run_test(self, memory: Memory) -> Result:
         self._tested = True
         if memory.standing:
-            memory.standing = self.project.test()
+            try:
+                memory.standing = self.project.test()
+            except WritingError as error:  # so the last result can no longer be trusted
+                self._halt = Ending("error", f"{error}.", shipped=False)
+                raise
         else:
             verdict = self.project.survey()
             if reason := _unworkable(verdict, self.project):
@@ -156,14 +159,12 @@ class CodeWorld:
         return result
 
     def _change(self, move: str, writer: Writer, memory: Memory, standing: Standing) -> Result:
-        workspace = self.project.workspace
+        workspace, reply = self.project.workspace, ""
         try:
             if move == "rewrite":
                 workspace.set_edits(memory.best)
             start = workspace.edits
             reply, code = self._write(move, writer, memory, standing)
-            if not read_blocks(reply):  # words alone are still a diagnosis
-                memory.note("think", _DIAGNOSIS, Result(reply.strip()))
             objections = self.project.apply(reply, code)
             if workspace.edits == start:
                 raise WritingError(
@@ -174,23 +175,17 @@ class CodeWorld:
         except WritingError as error:
             workspace.set_edits(memory.edits)
             memory.attempts += 1
-            memory.notes["tried"] = f"Your last reply was of no use. {error}"
+            if reply and "```" not in reply:  # words alone are still a diagnosis
+                memory.note("think", _DIAGNOSIS, Result(reply.strip()))
+            else:
+                memory.note("tried", "Your last reply was of no use", Result(str(error)))
             # The tree is as it was, so its result stands, and the gates count one more round.
             return replace(_tested(standing), output=str(error), outcome="broken")
 
-        memory.before, memory.passed_before = memory.edits, standing.passed
-        memory.standing, memory.attempts = after, memory.attempts + 1
-        memory.notes.pop("tried", None)
-        if after.passed > memory.best_passed:
-            memory.best, memory.best_passed, memory.attempts, memory.notes = (
-                workspace.edits,
-                after.passed,
-                0,
-                {},
-            )
-        changed = {
-            p: len(text.encode()) for p, text in workspace.edits.items() if text != memory.edits.get(p)
-        }
+        changed = _sizes(
+            {path: new for path, new in workspace.edits.items() if new != memory.edits.get(path)}
+        )
+        memory.take_change(workspace.edits, after)
         left_out = "".join(f"Left out: {why}.\n" for why in objections)
         return replace(_tested(after, diff), output=f"{left_out}{after}", files=changed)
 
@@ -208,11 +203,10 @@ class CodeWorld:
         """The reply, and the code that the writer was shown."""
         size = min(self.prompt_size, memory.prompt_size or self.prompt_size)
         code = self.project.code_for(standing.failing, size // 2)
-        tests, notes = self.project.tests_of(standing.failing), memory.notes
+        tests = self.project.tests_of(standing.failing)
+        prompt = prompt_for(move, code, standing.failing, tests, memory.notes, memory.attempts, size)
         try:
-            return writer.write(
-                prompt_for(move, code, standing.failing, tests, notes, memory.attempts, size)
-            ).text, code
+            return writer.write(prompt).text, code
         except WritingError as error:
             if str(error) != PROMPT_TOO_LONG or size <= _SMALLEST_PROMPT:
                 raise
@@ -224,7 +218,9 @@ class CodeWorld:
             return Result("There is no change to take back.", outcome="no_effect")
         workspace = self.project.workspace
         edits, memory.before = memory.before, None
-        memory.notes["tried"] = f"This change broke other tests, and was taken back:\n{workspace.diff(edits)}"
+        memory.note(
+            "tried", "This change broke other tests, and was taken back", Result(workspace.diff(edits))
+        )
         workspace.set_edits(edits)
         memory.standing = self.project.test()
         return _tested(memory.standing, workspace.diff(memory.edits))
@@ -246,9 +242,7 @@ class CodeWorld:
         workspace.publish()
         reason = f"The tests pass. Changed {', '.join(sorted(workspace.edits))}."
         memory.ending = Ending("finished", reason, works=True, shipped=True)
-        return Result(
-            reason, diff, files={path: len(text.encode()) for path, text in workspace.edits.items()}
-        )
+        return Result("Applied.", diff, files=_sizes(workspace.edits))
 
 
 def _in_order(run: Run, memory: Memory, standing: Standing) -> list[str]:
@@ -270,6 +264,10 @@ def _in_order(run: Run, memory: Memory, standing: Standing) -> list[str]:
 def _tested(standing: Standing, cmd: str = "") -> Result:
     failing = [Failing(case.id, case.source, case.reason) for case in standing.failing]
     return Result(str(standing), cmd, passed=standing.passed, total=standing.total, failing=failing)
+
+
+def _sizes(edits: Edits) -> dict[str, int]:
+    return {path: len(text.encode()) for path, text in edits.items()}
 
 
 def _tests_load(standing: Standing) -> bool:
