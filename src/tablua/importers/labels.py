@@ -66,6 +66,8 @@ def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
         tables = [_table(content, separator) for separator in ",;\t|"]
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8; save it as 'CSV UTF-8'") from error
+    except OSError as error:
+        raise InputError(f"the labels in {path} cannot be read ({error.strerror}); check the path") from error
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV file ({error}); look for an unclosed quote") from error
     rows = max(tables, key=lambda table: sum(len(cells) > 1 for _, cells in table))

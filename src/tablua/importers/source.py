@@ -53,6 +53,8 @@ def _entries(file: IO[bytes]) -> Iterator[Entry]:
     head = list(islice(lines, 2))
     if head and head[0][1].startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("the file is UTF-16; save it as UTF-8")
+    if head and head[0][1].startswith(b"SQLite format 3"):
+        raise InputError("this is a database, not a log; to copy a record's runs, use 'tablua export' on it")
     if len(head) == 2 and _opens_document(head[0][1], head[1][1]):
         (first, opening), (second, following) = head
         start = b"\n" * (first - 1) + opening + b"\n" * (second - first - 1) + following
