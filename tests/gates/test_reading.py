@@ -125,6 +125,18 @@ def test_a_fault_is_named_with_its_file_and_line(tmp_path, old, new, message):
         load(path)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Scenario: s\n  \riven nothing is failing\n",
+        "Scenario: s\nThen <a> is not offered\nExamples:\n| ( |\n| 1 |",
+    ],
+)
+def test_what_fuzzing_found_is_a_clear_error(text):
+    with pytest.raises(GateError, match="<gates>"):
+        load(text)
+
+
 def test_files_that_cannot_be_read_say_why(tmp_path):
     path = tmp_path / "gates.feature"
     with pytest.raises(GateError, match="No such file"):

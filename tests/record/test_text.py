@@ -73,6 +73,10 @@ def test_no_secret_reaches_the_file(db):
     assert b"Zq7x" not in db.read_bytes()
 
 
+def test_a_huge_text_is_masked_at_both_ends():
+    assert "Zq7x" not in stored(" ".join(SECRETS[:10] + ["filler"] * 100_000 + SECRETS[:10]))
+
+
 def test_calls_with_different_keys_are_different_calls():
     assert mask(f"sk-{BODY}1") != mask(f"sk-{BODY}2")
 

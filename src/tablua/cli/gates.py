@@ -8,7 +8,6 @@ import click
 
 from tablua.cli.options import db_option, gates_option, json_option
 from tablua.cli.terminal import command, note, print_json, say, table
-from tablua.errors import GateError
 
 if TYPE_CHECKING:
     from tablua.gates import Gate
@@ -62,13 +61,12 @@ def check(files: tuple[str, ...], gates: str | None, as_json: bool) -> None:
     checked: list[Gate] = []
     for source in (*files, *([gates] if gates else [])) or ("general",):
         loaded = load(source)
-        if not loaded:
-            raise GateError(f"{source}: it has no gate; write a 'Scenario:' with a '# gate: some_name' line")
         checked += loaded
         if not as_json:
-            say(
-                f"{source}: {len(loaded)} sound gate{'s' * (len(loaded) > 1)}: {', '.join(g.name for g in loaded)}"
+            names = (
+                ", ".join(gate.name for gate in loaded) or "write a 'Scenario:' with a '# gate: name' line"
             )
+            say(f"{source}: {len(loaded)} sound gate{'s' * (len(loaded) != 1)}: {names}")
     if as_json:
         print_json([_described(gate) for gate in checked])
 

@@ -30,7 +30,7 @@ class Parsed(TypedDict):
 
 def parse(text: str, file: str) -> list[Parsed]:
     """The scenarios of a `.feature` file, or of the `feature` source blocks of an `.org` file."""
-    lines = text.removeprefix("\ufeff").replace("\r\n", "\n").split("\n")
+    lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE:
             raise GateError(f"{file}:{number}: the line has {len(line)} characters; keep it to {MAX_LINE}")
@@ -79,10 +79,16 @@ def _scenarios(lines: list[str], before: int, file: str) -> list[Parsed]:
 
     scenarios = []
     document["uri"] = file
-    for pickle in Compiler().compile(document):
+    try:
+        pickles = Compiler().compile(document)
+    except re.error as error:  # the compiler takes a column's name for a pattern
+        raise GateError(
+            f"{file}: {error.pattern!r} cannot name a column of Examples; use plain words"
+        ) from None
+    for pickle in pickles:
         steps = [(step["astNodeIds"][0], step["text"], step["type"]) for step in pickle["steps"]]
         scenario = Parsed(
-            title=pickle["name"],
+            title=" ".join(pickle["name"].split()),
             line=line_of(pickle["astNodeIds"][0]),
             tags=[tag["name"][1:].lower() for tag in pickle["tags"]],
             steps=[(line_of(i), nodes[i]["keyword"], text, kind == "Outcome") for i, text, kind in steps],
@@ -90,7 +96,9 @@ def _scenarios(lines: list[str], before: int, file: str) -> list[Parsed]:
         )
         scenarios.append(scenario)
     notes = [(before + c["location"]["line"], re.match(_NOTE, c["text"])) for c in document["comments"]]
-    _assign([(line, note[1].lower(), note[2].strip()) for line, note in notes if note], scenarios, file)
+    _assign(
+        [(line, note[1].lower(), " ".join(note[2].split())) for line, note in notes if note], scenarios, file
+    )
     return scenarios
 
 
@@ -115,7 +123,7 @@ def _assign(notes: list[tuple[int, str, str]], scenarios: list[Parsed], file: st
 
 def _refuse_prose(node: dict[str, Any], lines: list[str], before: int, file: str) -> None:
     """Gherkin reads a misspelt first step as a description. Prose is for the Feature alone, and has no steps."""
-    for prose in node.get("description", "").splitlines():
+    for prose in node.get("description", "").split("\n"):
         if prose.strip() and ("steps" in node or prose.lstrip().startswith("Then ")):
             raise _not_gherkin(file, before + lines.index(prose, node["location"]["line"]) + 1, prose)
 

@@ -8,6 +8,7 @@ from hashlib import blake2b, sha256
 from tablua.record.secrets import mask
 
 LIMIT = 4000
+_REACH = 32_000  # masked at each end of a huge text: far more than is kept, and than the longest key
 _MARK = 130  # room for the line that stands for what was cut
 
 
@@ -29,12 +30,15 @@ def stored(text: str, limit: int = LIMIT) -> str:
     """`text` masked, and if too long, its head and tail around the length and digest of the whole."""
     if not text.isascii():
         text = text.encode(errors="backslashreplace").decode()  # SQLite takes no lone surrogates
-    text = mask(text)
-    if len(text) <= limit:
-        return text
+    if len(text) > 2 * _REACH:
+        head, tail = mask(text[:_REACH]), mask(text[-_REACH:])
+    else:
+        head = tail = text = mask(text)
+        if len(text) <= limit:
+            return text
     keep = (limit - _MARK) // 2
     whole = f"{len(text)} characters in all, sha256 {sha256(text.encode()).hexdigest()}"
-    return f"{text[:keep]}\n[cut: {whole}]\n{text[-keep:]}"
+    return f"{head[:keep]}\n[cut: {whole}]\n{tail[-keep:]}"
 
 
 def digest(text: str) -> int:
