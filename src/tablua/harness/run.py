@@ -20,7 +20,7 @@ from tablua.record.text import as_text, call_key, stored
 
 if TYPE_CHECKING:
     from tablua.harness.harness import Harness
-    from tablua.learn import Ranking
+    from tablua.learn import Ranking, StopAdvice
 
 MAX_REFUSALS = 5
 
@@ -43,10 +43,11 @@ class Run:
         self._lock = threading.RLock()
         self._paused = False
         self._offered: tuple[str, ...] = ()
-        # These three last until the next step is recorded.
+        # These last until the next step is recorded.
         self._all_held = False
         self._pick: Pick | None = None
         self._overridden: list[Hold] = []
+        self._stop: StopAdvice | None = None
 
     @property
     def history(self) -> History:
@@ -91,7 +92,7 @@ class Run:
             }
             # The learner may fit or call a service, so it runs before the transaction begins.
             advice = self.harness.steering.advise(
-                history, [call for call in calls if call.move not in closed]
+                history, [call for call in calls if call.move not in closed], self.task
             )
 
             with self._writing() as sql:
@@ -233,7 +234,7 @@ class Run:
                     journal.note(sql, facts)
                 pending.remove(sql, self.task, call_id or "")
             self._all_held &= step.outcome == "denied"
-            self._pick, self._overridden = None, []
+            self._pick, self._overridden, self._stop = None, [], None
             return step
 
     def refuse(self, hold: Hold, **more: Any) -> Step:
@@ -248,6 +249,12 @@ class Run:
         with self._lock, self._writing() as sql:
             self._holds(sql, "overridden", [(hold.move, hold.gate)])
             self._overridden.append(hold)
+
+    def should_stop(self, risk: float = 0.01) -> StopAdvice:
+        """True if the run looks lost, at the price of at most `risk` of the runs that would have succeeded."""
+        with self._lock:
+            self._stop = self.harness.steering.should_stop(self.task, self.journal.history, risk)
+            return self._stop
 
     def has(self, call_id: str) -> bool:
         """Whether a step of this run was recorded with this id."""
@@ -275,7 +282,7 @@ class Run:
     ) -> None:
         """Ends the run. Leave `works` out if success is unknown. Takes the keywords of `Record.run` too.
 
-        Without an `ending` it is "finished", or "stuck" or "out of budget" if the gates brought it to a halt.
+        Without an `ending` it is "finished", unless the gates or `should_stop` brought the run to a halt.
         """
         with self._lock, place(self.task):
             if ending is None and self.ending is None:
@@ -314,6 +321,8 @@ class Run:
 
     def _own_ending(self) -> tuple[Ending, str]:
         refused = self.history.refused
+        if self._stop:
+            return "stopped", self._stop.why
         if not self.stuck:
             return "finished", ""
         if refused and refused.waiting:

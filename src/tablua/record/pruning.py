@@ -47,9 +47,10 @@ def prune(record: Record, plan: Plan) -> None:
                     continue  # resumed since the plan was made
                 if plan.whole_runs:
                     copying.delete(sql, task)
-                    sql.execute("delete from tablua_fit")
                 else:
                     sql.execute("update tablua_action set cmd = '', output = '' where task = ?", (task,))
                     sql.execute("update tablua_outcome set note = '' where task = ?", (task,))
+    with record.db.write() as sql:
+        sql.execute("delete from tablua_fit")  # a fit marks its place by rowids, which a vacuum may renumber
     record.db.rows("vacuum")
     record.db.settle()
