@@ -61,7 +61,7 @@ def test_plants_is_built_through_a_failure_and_works_in_a_browser(build, cli, db
     assert rows(db, "select by from tablua_decision where chosen = 'agree'") == [("person",)]
     assert rows(db, "select ending, works, shipped from tablua_run") == [("finished", 1, 1)]
     assert {"Undefined Steps", "Page Fixed", "Line Fixed", "All Green", "Published"} <= effects(db)
-    assert "publish_looked" in done.stdout
+    assert all(gate in done.stdout for gate in ("publish_looked", "blocked_trouble", "undo_regressed"))
     assert '"Add a plant" fails at `And I press "Add"` in app.py:25: BadRequestKeyError' in done.prompts[-1]
     assert 'add reads the field "plant", which no form sends' in done.prompts[-1]
     assert rows(db, "select value from tablua_fact where name = 'breaks_reads' and value = 1")
@@ -179,7 +179,8 @@ def test_yes_does_not_cover_a_second_feature(build, db, tmp_path):
     assert done.returncode == 3
     assert moves(db).count("agree") == 1 and moves(db)[-1] == "write_feature"
     held = {gate for (gate,) in rows(db, "select gate from tablua_hold")}
-    assert {"stuck_fix", "dead_end", "give_up"} <= held
+    assert {"stuck_fix", "dead_end", "give_up", "think_twice", "help_twice"} <= held
+    assert {"Same Failure", "Same Line Failing", "Check Passed", "Step Broken"} <= effects(db)
     assert not (tmp_path / "app").exists()
 
 

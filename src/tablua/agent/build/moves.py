@@ -49,7 +49,9 @@ def in_order(stage: str, history: History, memory: Memory, app: Mapping[str, str
     if stage == "awaiting_yes":
         return ["publish"]
     if stage == "ready":
-        return ["publish", "look_at_app", "write_page", "write_code", "run_check", "blocked"]
+        # An app that passes is changed only for something that a look has shown.
+        polish = ["write_page", "write_code"] * ("look_at_app" in history.since_change)
+        return ["publish", "look_at_app", *polish, "blocked"]
     if stage != "building":
         given_up = ["blocked"] * (memory.tries >= _FEATURE_TRIES)
         return list(dict.fromkeys([*given_up, "write_feature", "think", "read_help", "blocked"]))
@@ -64,7 +66,10 @@ def in_order(stage: str, history: History, memory: Memory, app: Mapping[str, str
         "write_code": "app.py" not in app,
         "write_page": "renders" in kinds or (fresh and bool(kinds & {"press", "field"})),
         "write_steps": "line" in kinds,
-        "read_help": history.rounds == _ROUNDS_BEFORE_HELP and "read_help" not in history.since_change,
+        **{
+            move: history.rounds == _ROUNDS_BEFORE_HELP and move not in history.since_change
+            for move in ("read_help", "run_check")
+        },
     }
     last = {
         "write_steps": not is_scaffold(STEPS, app.get(STEPS, "")),

@@ -112,9 +112,8 @@ class BuildWorld:
                 return Result(memory.ending.reason)
         wanted = file_for(move, memory, self.draft.files)
         left_out = self.draft.apply(self._write(move, writer, memory), wanted)
-        result = (
-            self._feature_written(run, memory) if move == "write_feature" else self._code_written(run, memory)
-        )
+        written = self._feature_written if move == "write_feature" else self._code_written
+        result = written(run, memory)
         return replace(result, output="".join(f"Left out: {why}.\n" for why in left_out) + result.output)
 
     def _write(self, move: str, writer: Writer, memory: Memory) -> str:
@@ -153,24 +152,14 @@ class BuildWorld:
         """Asks the person. Their agreement is a step of theirs, which no gate holds and no decider picks."""
         memory.shown = self.draft.digest
         memory.keep(run)
-        if not self.person(
-            self.draft.feature_shown(), "Is this what the app should do?", self._is_vouched(memory)
-        ):
+        question = "Is this what the app should do?"
+        if not self.person(self.draft.feature_shown(), question, self._is_vouched(memory)):
             return False
         self.draft.add_scaffold()
         memory.agreed, memory.findings = self.draft.digest, self.draft.test()
         self._save(run, memory)
         self._keep(run, memory)
-        found = _tested(memory)
-        run.record(
-            "agree",
-            by="person",
-            stage="awaiting_agreement",
-            **{
-                name: getattr(found, name)
-                for name in ("output", "passed", "total", "failing", "pages_ok", "undefined")
-            },
-        )
+        run.record("agree", by="person", stage="awaiting_agreement", **vars(_tested(memory)))
         return True
 
     def _publish(self, memory: Memory) -> Result:
@@ -207,6 +196,7 @@ class BuildWorld:
             memory.asks.append(self.ask)
         if not memory.asks:
             raise InputError("There is no build to resume in this record. Give an ask, without --resume.")
+        run.note(ask=memory.ask)
         memory.folder, self._vouched, self._started = str(workspace.source), memory.shown, True
         self._keep(run, memory)
         if memory.edits:
