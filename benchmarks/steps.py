@@ -1,13 +1,15 @@
 """What one step costs through the row calls and the harness, beside plain sqlite3 and LangGraph's saver.
 
-python -m benchmarks.steps DB [--seed N]     adds runs to DB, and prints JSON; `benchmarks.speed` calls it
+python -m benchmarks.steps DB [--seed N]     works on a copy, and prints JSON; `benchmarks.speed` calls it
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import os
 import resource
+import shutil
 import sqlite3
 import statistics
 import tempfile
@@ -24,6 +26,7 @@ from benchmarks import workload
 from tablua.record import schema
 
 Steps = list[dict[str, Any]]
+Way = Callable[[str, Steps], None]
 FIVE = [{"move": move, "jev_p": 0.2} for move in workload.MOVES[:5]]
 
 
@@ -70,8 +73,8 @@ def row_calls(t: tablua.Record, task: str, steps: Steps) -> None:
         t.outcome(task=task, n=n, verb=step["move"], outcome="complete", passed=1, total=8)
 
 
-def langgraph(path: Path) -> Callable[[str, Steps], None]:
-    """One node that keeps only the latest step, so that what is saved does not grow with the run."""
+def langgraph(path: Path) -> tuple[Way, Way]:
+    """A graph with the saver, and one without. Its state is the latest step, so it does not grow with the run."""
     from langgraph.checkpoint.sqlite import SqliteSaver
     from langgraph.graph import END, START, StateGraph
 
@@ -91,7 +94,7 @@ def langgraph(path: Path) -> Callable[[str, Steps], None]:
     return partial(run, saved), partial(run, bare)
 
 
-def side_by_side(ways: dict[str, Callable[[str, Steps], None]], runs: list[Steps]) -> dict[str, float]:
+def side_by_side(ways: dict[str, Way], runs: list[Steps]) -> dict[str, float]:
     """Seconds a step, each way taking its turn at each run. Means, so that refits and checkpoints count."""
     seconds: dict[str, float] = defaultdict(float)
     tag = time.time_ns()
@@ -137,6 +140,13 @@ def bytes_a_step(folder: Path, runs: list[Steps]) -> dict[str, float]:
     return {way: (sizes[way] - sizes["empty"]) / sum(map(len, runs)) for way in ("row calls", "harness")}
 
 
+def flushed_copy(db: Path, folder: str) -> str:
+    """Flushed, or the first run's ending would be charged for writing the whole copy to disk."""
+    copy = shutil.copy(db, folder)
+    os.sync()
+    return copy
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("db", type=Path)
@@ -146,10 +156,12 @@ def main() -> None:
     runs = list(islice(workload.runs(options.seed), 60))
     with (
         tempfile.TemporaryDirectory(dir=options.db.parent) as scratch,
-        tablua.Harness(options.db, workload.GATES, changes=workload.CHANGES) as harness,
+        tablua.Harness(
+            flushed_copy(options.db, scratch), workload.GATES, changes=workload.CHANGES
+        ) as harness,
     ):
         plain = partial(floor, floor_file(Path(scratch, "floor.sqlite")))
-        workload.play(harness, "first fit", runs[0])
+        workload.play(harness, "warming up", runs.pop())
         found: dict[str, Any] = {
             "harness": side_by_side({"floor": plain, "ours": partial(workload.play, harness)}, runs),
             "row calls": side_by_side({"floor": plain, "ours": partial(row_calls, harness.record)}, runs),

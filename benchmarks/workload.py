@@ -75,7 +75,9 @@ def make(db: Path, steps: int, seed: int) -> None:
             play(harness, f"ticket-{number}", run)
             if (made := made + len(run)) >= min(steps, 10_000):
                 break
-    repeat(db, round(steps / made))
+    repeat(db, max(round(steps / made), 1))
+    with tablua.open(db) as record, tablua.Learner(record) as learner:
+        learner.refit("progress")
 
 
 def repeat(db: Path, times: int) -> None:
