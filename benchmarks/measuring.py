@@ -1,6 +1,6 @@
 """How often the audit and the A/B are wrong, and how soon they decide, in simulations with a known truth.
 
-python -m benchmarks.measuring [--repeats 2000]
+python -m benchmarks.measuring [--repeats 2000] [--gate "worth the margin"]
 """
 
 from __future__ import annotations
@@ -118,14 +118,11 @@ def experiments(gate: Gate, repeats: int) -> tuple[Counter[str], int]:
     return Counter(verdict for verdict, _ in ends), round(np.median([pairs for _, pairs in ends]))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=2000)
-    repeats = parser.parse_args().repeats
+def shares(counts: Counter[str], *verdicts: str) -> list[str]:
+    return [f"{counts[verdict] / counts.total():.1%}" for verdict in verdicts]
 
-    def shares(counts: Counter[str], *verdicts: str) -> list[str]:
-        return [f"{counts[verdict] / repeats:.1%}" for verdict in verdicts]
 
+def show_audits(repeats: int) -> None:
     rows = [
         (name, *(shares(audits(world, repeats, more), "holds")[0] for more in (True, False)))
         for name, world in NO_EFFECT.items()
@@ -136,8 +133,19 @@ def main() -> None:
     rows = [(name, *shares(audits(world, repeats), *verdicts)) for name, world in SOME_EFFECT.items()]
     table(("audit, true rates", *verdicts), rows)
     say()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=2000)
+    parser.add_argument("--gate", choices=GATES, help="simulate only the A/B of this one")
+    options = parser.parse_args()
+    if not options.gate:
+        show_audits(options.repeats)
     verdicts = ("retire", "keep", "undecided")
-    ended = {name: experiments(gate, repeats) for name, gate in GATES.items()}
+    ended = {
+        name: experiments(GATES[name], options.repeats) for name in GATES if options.gate in (None, name)
+    }
     rows = [(name, *shares(counts, *verdicts), pairs) for name, (counts, pairs) in ended.items()]
     table(("A/B of a gate that is", *verdicts, "median pairs"), rows)
 

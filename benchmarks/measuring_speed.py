@@ -6,15 +6,14 @@ python -m benchmarks.measuring_speed [--data FOLDER] [--steps 1000000]
 from __future__ import annotations
 
 import argparse
-import sqlite3
 import tempfile
-from contextlib import chdir, closing
+from contextlib import chdir
 from pathlib import Path
 
 from benchmarks.gates import read, recorded
 from benchmarks.importing import measure
+from benchmarks.workload import repeat
 from tablua.cli.terminal import table
-from tablua.record import copying
 
 # The least that any of them could do: start Python, and read each step's outcome.
 FLOOR = """
@@ -41,18 +40,9 @@ def grow(source: Path, db: Path, steps: int) -> int:
     """A record of the source's runs, over and over under new names. Returns how many steps it has."""
     with recorded(read(source)) as record:
         record.db.rows("vacuum into ?", (str(db),))
-        tables = {name: copying.columns(record, name).keys() - {"id"} for name in copying.RUN_TABLES}
         once = record.db.value("select count(*) from tablua_outcome")
     copies = -(-steps // once)
-    with closing(sqlite3.connect(db)) as sql, sql:
-        for name, columns in tables.items():
-            sql.execute(f"create temp table first_{name} as select * from tablua_{name}")
-            listed = ", ".join(f'"{column}"' for column in columns)
-            renamed = ", ".join(
-                f"?1 || {c}" if c in ("task", "problem", "uid") else f'"{c}"' for c in columns
-            )
-            insert = f"insert into tablua_{name} ({listed}) select {renamed} from first_{name}"
-            sql.executemany(insert, [(f"{copy}-",) for copy in range(1, copies)])
+    repeat(db, copies)
     return copies * once
 
 

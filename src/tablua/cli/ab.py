@@ -179,6 +179,8 @@ def _executor(jobs: int | None, dask: str | None, timeout: float) -> Iterator[tu
         with Processes(jobs, timeout + 30) as processes:
             yield processes, jobs
     elif dask:
+        import logging
+
         try:
             from distributed import Client
             from distributed.comm import get_address_host_port
@@ -189,6 +191,8 @@ def _executor(jobs: int | None, dask: str | None, timeout: float) -> Iterator[tu
             client: Any = Client(dask, timeout=15, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {dask} ({error}); check the address") from error
+        # Dask logs a harmless traceback here if a run finishes just as it is called off.
+        logging.getLogger("tornado.application").setLevel(logging.CRITICAL)
         with client:
             yield client.get_executor(pure=False), max(8, sum(client.nthreads().values()))
     else:

@@ -7,7 +7,14 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
@@ -71,50 +78,42 @@ def _leaving(seconds: float, work: Callable[[], object]) -> None:
 class Processes(ThreadPoolExecutor):
     """A process pool in which a worker's death fails only the task that it had; the standard one fails all.
 
-    A worker that takes more than `seconds` over a task is killed.
+    A worker that takes more than `seconds` over a task is killed. So are those still busy when `with` ends.
     """
 
     def __init__(self, jobs: int, seconds: float) -> None:
         super().__init__(jobs)
         self._seconds = seconds
-        self._workers: dict[int, _Worker] = {}  # each thread minds one process
+        self._closing: Future[Any] = Future()
+        self._workers: dict[int, tuple[ProcessPoolExecutor, int]] = {}  # each thread minds one process
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         return super().submit(self._in_process, partial(fn, *args, **kwargs))
 
     def __exit__(self, *_: object) -> None:
-        """Gives up whatever is still running."""
         self.shutdown(wait=False, cancel_futures=True)
-        for worker in list(self._workers.values()):
-            worker.end()
+        self._closing.set_result(None)
+        self.shutdown()
+        for pool, _pid in self._workers.values():
+            pool.shutdown()
 
     def _in_process(self, task: Callable[[], T]) -> T:
         thread = threading.get_ident()
-        try:
-            worker = self._workers.get(thread) or self._workers.setdefault(thread, _Worker())
-            return worker.run(task, self._seconds)
-        except (BrokenExecutor, TimeoutError) as error:
-            if thread in self._workers:
-                self._workers.pop(thread).end()
-            fate = "hung, and was killed" if isinstance(error, TimeoutError) else "died"
-            raise ChildProcessError(f"its worker process {fate}") from None
-
-
-class _Worker:
-    def __init__(self) -> None:
-        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        self._pid = self._pool.submit(_settle_in).result()
-        self._task: Future[Any] | None = None
-
-    def run(self, task: Callable[[], T], seconds: float) -> T:
-        self._task = future = self._pool.submit(task)
-        return future.result(seconds)
-
-    def end(self) -> None:
-        if self._task and not self._task.done():
-            with suppress(ProcessLookupError):
-                os.kill(self._pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-        self._pool.shutdown()
+        if thread not in self._workers:
+            pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            self._workers[thread] = pool, pool.submit(_settle_in).result()
+        pool, pid = self._workers[thread]
+        fate = "died"
+        with suppress(BrokenExecutor, ProcessLookupError):
+            running = pool.submit(task)
+            wait([running, self._closing], self._seconds, FIRST_COMPLETED)
+            if running.done():
+                return running.result()
+            fate = "hung, and was killed"
+            os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        del self._workers[thread]
+        pool.shutdown()
+        raise ChildProcessError(f"its worker process {fate}")
 
 
 def _settle_in() -> int:
