@@ -66,12 +66,13 @@ def columns(record: Record, table: str) -> dict[str, str]:
 def insert(record: Record, table: str, rows: list[dict[str, Any]]) -> None:
     """Adds the rows that are not there yet. Only the columns that this record's own table has are taken."""
     known = columns(record, table) if rows else {}
-    by_columns: dict[tuple[str, ...], list[list[Any]]] = {}
+    by_columns: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for row in rows:
-        names = tuple([name for name in known if name in row])
-        by_columns.setdefault(names, []).append([row[name] for name in names])
-    for names, values in by_columns.items():
+        by_columns.setdefault(tuple(row), []).append(row)
+    for given, alike in by_columns.items():
+        names = [name for name in given if name in known]
         listed, marks = ", ".join(f'"{name}"' for name in names), ", ".join("?" * len(names))
+        values = [[row[name] for name in names] for row in alike]
         with record.db.write() as sql:
             sql.executemany(
                 f"insert into tablua_{table} ({listed}) values ({marks}) on conflict do nothing", values

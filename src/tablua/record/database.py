@@ -58,7 +58,7 @@ class Database:
         with self._lock:
             rows = self.rows(query, params)
             columns = [column[0] for column in self._sql.description] if self._sql else []
-        return [dict(zip(columns, row, strict=True)) for row in rows]
+        return [dict(zip(columns, row, strict=False)) for row in rows]
 
     def value(self, query: str, params: Params = ()) -> Any:
         """The first column of the first row, or None."""
