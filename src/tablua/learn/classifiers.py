@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -100,9 +99,9 @@ class _Fitted:
 
 
 def local_tabpfn() -> Classifier:
-    if not find_spec("tabpfn"):
-        raise MissingExtraError("TabPFN on this machine", "tabpfn-local")
-    from tabpfn import TabPFNClassifier
-
+    try:
+        from tabpfn import TabPFNClassifier
+    except ImportError as error:
+        raise MissingExtraError("TabPFN on this machine", "tabpfn-local") from error
     # On a CPU, its older versions refuse more than 1,000 rows.
     return Classifier(TabPFNClassifier(), window=1000, one_hot=False)

@@ -17,9 +17,15 @@ Position = list[tuple[int, int]]
 
 LOOKBACK = 300  # how much of a run is replayed on meeting it in the middle
 _TRAILS = 256
+_STAGE = 50
 _SHIP_WEIGHT = 0.1  # a run's steps share one ending, so each is far less than a fresh piece of evidence
 
 _POSITION = "select (select max(rowid) from tablua_outcome), (select max(rowid) from tablua_run)"
+# A run counts as ended once its ending and all of its outcomes are within the position.
+_ENDED = """
+select task from tablua_run r where rowid <= :ending
+and not exists (select 1 from tablua_outcome o where o.task = r.task and +o.rowid > :outcome)
+"""
 _JUDGED = "select n, avg(value) from tablua_label where task = ? and n >= ? and head = 'contrib' group by n"
 
 
@@ -51,9 +57,21 @@ def rewound(at: Position, steps: int) -> Position:
     return since
 
 
-def newest(record: Record, question: Question, until: Position, steps: int) -> Iterator[Example]:
-    """The examples among the newest `steps` outcomes."""
-    return Follower(record, question).between(rewound(until, steps), until)
+def stages(since: Position, until: Position, size: int = _STAGE) -> Iterator[Position]:
+    """Positions that lead to `until`, no more than `size` outcomes apart in any file."""
+    while since != until:
+        since = [(min(old + size, new), ending) for (old, _), (new, ending) in zip(since, until, strict=True)]
+        yield since
+
+
+def newest(
+    record: Record, question: Question, until: Position, steps: int, size: int = 10_000
+) -> Iterator[Example]:
+    """The examples among the newest `steps` outcomes, read `size` at a time."""
+    follower, since = Follower(record, question), rewound(until, steps)
+    for stage in stages(since, until, size):
+        yield from follower.between(since, stage)
+        since = stage
 
 
 def held_out(problem: str, share: float, salt: str = "") -> bool:
@@ -136,23 +154,22 @@ class Follower:
             query = "select task, n from tablua_outcome where rowid > ? and rowid <= ?"
             for task, n in source.db.rows(query, (old[0], new[0])):
                 fresh.setdefault(task, set()).add(n)
-            if self.question.horizon:
-                query = "select task from tablua_run where rowid > ? and rowid <= ?"
-                for (task,) in source.db.rows(query, (old[1], new[1])):
+            reached = {"outcome": new[0], "ending": new[1]}
+            if self.question.horizon and new[1] > old[1]:
+                for (task,) in source.db.rows(f"{_ENDED} and rowid > :since", reached | {"since": old[1]}):
                     fresh.setdefault(task, set())
             weights = censoring.Weights(source)
             for task, steps in fresh.items():
                 try:
-                    yield from self._follow(i, task, steps, new[1], weights)
+                    yield from self._follow(i, task, steps, reached, weights)
                 except RecordError:  # one damaged run does not spoil the rest, as a closed file does
                     position(self.record)
 
     def _follow(
-        self, i: int, task: str, fresh: set[int], endings: int, weights: censoring.Weights
+        self, i: int, task: str, fresh: set[int], reached: dict[str, int], weights: censoring.Weights
     ) -> Iterator[Example]:
         source, horizon = self.record.sources[i], self.question.horizon
-        query = "select 1 from tablua_run where task = ? and rowid <= ?"
-        ended = horizon and source.db.value(query, (task, endings))
+        ended = horizon and source.db.value(f"{_ENDED} and task = :task", {**reached, "task": task})
         if horizon == WHOLE_RUN and not ended:
             return
         last = source.db.value("select max(n) from tablua_outcome where task = ?", (task,)) if ended else None
@@ -172,7 +189,7 @@ class Follower:
         yield from trail.settled(self.question, fresh)
         if ended:
             yield from trail.final(self.question, weights)
-        elif not trail.run.ended:
+        else:
             del trail.seen[: max(len(trail.seen) - horizon, 0)]
             self._trails[i, task] = trail
             if len(self._trails) > _TRAILS:

@@ -8,6 +8,7 @@ import zlib
 from array import array
 from collections.abc import Callable, Sequence
 from math import exp
+from operator import itemgetter
 from typing import Any, Protocol
 
 from tablua.learn.cells import BIAS, Cells
@@ -45,7 +46,7 @@ class Fit:
         self.rows = self.positive = 0  # the examples taken in
         self.fitted = 0  # how many of them the full fit had
         self.passed_over = 0  # outcomes too old for it
-        self.owed = 0  # newer ones that are left for the next
+        self.owed = 0  # newer ones that are left for the next, where updates would do harm
         self.verdicts = 0  # labels given in hindsight, when they were last counted
         self._layout = b""
         self.add_move(ALL)
@@ -69,12 +70,13 @@ class Fit:
     def predict(self, state: Row, calls: Sequence[Row]) -> list[float]:
         shared, each = [BIAS, *self.cells.of(state)], [self.cells.of(row) for row in calls]
         logits = self.base.logits(shared, each) if self.base else [0.0] * len(each)
-        weight = self.weights[ALL].__getitem__
-        common, found = sum(map(weight, shared)), []
+        weights, in_common = self.weights, itemgetter(BIAS, *shared)  # with two or more, it gives a tuple
+        for_all = weights[ALL].__getitem__
+        common, found = sum(map(for_all, shared)), []
         for row, cells, logit in zip(calls, each, logits, strict=True):
-            logit += common + sum(map(weight, cells))
-            if (move := row.get("move")) and (own := self.weights.get(str(move))):
-                logit += sum(map(own.__getitem__, shared + cells))
+            logit += common + sum(map(for_all, cells))
+            if (move := row.get("move")) and (own := weights.get(str(move))):
+                logit += sum(in_common(own)) - own[BIAS] + sum(map(own.__getitem__, cells))
             found.append(sigmoid(logit))
         return found
 

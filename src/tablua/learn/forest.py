@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-_DIGITS = 12  # a leaf's value is held in this many binary digits, one integer for each
+_DIGITS = 10  # a leaf's value is held in this many binary digits, one integer for each
 
 
 class Forest:

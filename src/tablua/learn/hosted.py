@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 import time
@@ -54,7 +55,7 @@ class Hosted(Model):
             raise MissingExtraError("Hosted TabPFN", "tabpfn")
         self._settings, self._accounts = settings, _Accounts(record, settings)
         self._thread = threading.local()
-        self._failure, self._paused_until = "", 0.0
+        self._failure, self._paused_until, self._lapsed = "", 0.0, -math.inf
 
     def begin(self, task: str | None) -> None:
         self._thread.task = task
@@ -111,7 +112,10 @@ class Hosted(Model):
         elif (error := future.exception()) is None:
             return future.result()
         elif isinstance(error, client.FittedModelNotFoundError):
-            raise Lapsed("TabPFN no longer has the fit") from error
+            cause = "it no longer has the fit"
+            if time.monotonic() > self._lapsed + self._settings.pause:  # twice running, a refit is no cure
+                self._lapsed = time.monotonic()
+                raise Lapsed(f"TabPFN cannot rank, since {cause}") from error
         else:
             text = " ".join(str(error).split())
             cause = f"{type(error).__name__}: {text.replace(key, '[key]') if key else text}"[:300]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from tablua.errors import RecordError
-from tablua.learn import features, heads, models
+from tablua.learn import features, heads, models, shelf
 from tablua.learn.answers import Ranking, StopAdvice
 from tablua.learn.features import Row
 from tablua.learn.fit import Fit
@@ -14,7 +14,7 @@ from tablua.learn.heads import STOP, Question
 from tablua.learn.keeper import Keeper
 from tablua.learn.models import Lapsed, Local, Unavailable
 from tablua.learn.situations import Situations
-from tablua.record import Call, Facts, History, Record, checks
+from tablua.record import Call, Facts, History, Record, checks, writing
 from tablua.record.checks import place
 from tablua.record.text import as_text, call_key
 
@@ -71,7 +71,8 @@ class Learner:
             rows = _rows(history, calls)
         ranking = self._ranking(calls, *rows, head, task, patient=True)
         if log and ranking and task is not None and n is not None and not self.record.db.readonly:
-            self.record.predictions(task, n, head, dict(ranking))
+            with self.record.db.write() as sql:
+                writing.predictions(sql, (task, n), head, ranking)
         return ranking
 
     def predict(
@@ -122,11 +123,8 @@ class Learner:
         """A deferred learner brings its stored fits up to date here."""
         if not self.deferred:
             return
-        query = "select head, schema like '%/calls%' from tablua_fit where schema like ? || '/%'"
         try:
-            stored = [
-                Question(head, bool(calls)) for head, calls in self.record.db.rows(query, (self.model.name,))
-            ]
+            stored = shelf.questions(self.record, self.model)
             for question in dict.fromkeys([Question("progress"), *self._keepers, *stored]):
                 self._keeper(question).catch_up()
         except Exception:  # learning is never required, and the next run's end tries again

@@ -16,12 +16,12 @@ from typing import Any
 
 from tablua.learn import examples as reader
 from tablua.learn.examples import Example, Position
-from tablua.learn.fit import MIN_ROWS, Fit
+from tablua.learn.fit import Fit
 from tablua.learn.heads import STOP, Question
 from tablua.learn.models import Local, Model
 from tablua.record import Record, open
 
-_SLICE = 20  # examples read for each ranking, where only the host's thread can read the record
+_SLICE = 100  # examples read for each ranking, where only the host's thread can read the record
 
 # The child finds its modules where this process did, and nowhere else.
 _CHILD = "import sys; sys.path[:] = sys.argv[1:]; from tablua.learn.refit import serve; serve()"
@@ -41,15 +41,17 @@ def train(model: Model, question: Question, examples: Sequence[Example]) -> Fit:
             return fit
         fit = model.train(examples)
     fit.count(examples)
-    fit.fitted = fit.rows if fit.rows >= MIN_ROWS else 0
+    fit.fitted = fit.rows
     return fit
 
 
 class Refit:
     """A full fit under way, of the record as it was at `position`."""
 
-    def __init__(self, record: Record, model: Model, question: Question, position: Position) -> None:
-        self.model, self.question, self.position = model, question, position
+    def __init__(
+        self, record: Record, model: Model, question: Question, position: Position, verdicts: int
+    ) -> None:
+        self.model, self.question, self.position, self.verdicts = model, question, position, verdicts
         self._job: dict[str, Any] = {"question": tuple(question), "position": position, "paths": []}
         self._slices: list[bytes] = []
         self._reading: Iterator[Example] | None = None
@@ -62,12 +64,13 @@ class Refit:
             self._job |= {"paths": paths}
             self._thread.start()
         else:
-            self._reading = reader.newest(record, question, position, model.window)
+            self._reading = reader.newest(record, question, position, model.window, _SLICE)
+            self.poll()
 
     def poll(self) -> Fit | None:
         """The fit, once it is made. Raises what made it fail."""
         if self._reading:
-            read = [tuple(example) for example in islice(self._reading, _SLICE * 5 ** bool(not self._slices))]
+            read = [tuple(example) for example in islice(self._reading, _SLICE)]
             self._slices.append(marshal.dumps(read))
             if len(read) < _SLICE:
                 self._reading = None

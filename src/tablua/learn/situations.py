@@ -4,11 +4,18 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from tablua.record import Facts, History, Record, checks, reading
 
 _RUNS = 256
+_WATCHED = 4  # steps with no outcome that are watched for one, as parallel calls may yet give
+
+
+class _Read(NamedTuple):
+    history: History
+    next: int
+    unfinished: list[int]
 
 
 class Situations:
@@ -17,7 +24,7 @@ class Situations:
     def __init__(self, record: Record) -> None:
         self.record = record
         self.lock = threading.RLock()  # held while a history is read, since the next call moves it on
-        self._runs: dict[str, tuple[History, int]] = {}
+        self._runs: dict[str, _Read] = {}
 
     def before(
         self, task: str | None, n: int | None, facts: Facts | None, state: Mapping[str, Any]
@@ -26,34 +33,31 @@ class Situations:
         history = History(self.record.wait_budget) if task is None else self._history(task, n)
         stage = state.get("stage")
         carried = history.state if stage is None else history.in_stage(checks.word("stage", stage))
-        view = history.assuming(checks.state(carried, state), dict(checks.facts(facts or {})))
+        view = history.assuming(checks.state(carried, state), dict(checks.facts(facts)) if facts else None)
         if n is not None:
             view.n = max(n - 1, 0)
         return view
 
     def _history(self, task: str, n: int | None) -> History:
-        history, first = self._runs.pop(task, (None, 0))
-        if history is None or (n is not None and n < first) or not first:
-            history, first = reading.start(self.record, reading.run_row(self.record, task)), 0
-        steps = [s for s in reading.stored_steps(self.record, task, first) if n is None or s.n <= n]
+        read = self._runs.pop(task, None)
+        if read is None or not self._stands(read, task, n):
+            read = _Read(reading.start(self.record, reading.run_row(self.record, task)), 0, [])
+        steps = [s for s in reading.stored_steps(self.record, task, read.next) if n is None or s.n <= n]
+        own = [steps.pop()] if steps and (steps[-1].call is None if n is None else steps[-1].n == n) else []
+        list(reading.advance(read.history, steps))
+        unfinished = [*read.unfinished, *[stored.n for stored in steps if stored.result is None]]
+        self._runs[task] = _Read(
+            read.history, steps[-1].n + 1 if steps else read.next, unfinished[-_WATCHED:]
+        )
+        if len(self._runs) > _RUNS:
+            del self._runs[next(iter(self._runs))]
 
-        # Only steps whose rows can no longer change are kept for the next call.
-        settled = 0
-        while settled < len(steps) and steps[settled].result and steps[settled].n != n:
-            settled += 1
-        for step in reading.advance(history, steps[:settled]):
-            first = step.n + 1
-        rest = steps[settled:]
-        if not any(stored.result and stored.n != n for stored in rest):
-            self._runs[task] = history, first
-            history = history.assuming(history.state)
-            if len(self._runs) > _RUNS:
-                del self._runs[next(iter(self._runs))]
-        elif len(rest) > _RUNS:  # that step was cut off for good
-            for step in reading.advance(history, rest[:-1]):
-                first = step.n + 1
-            self._runs[task] = history, first
-            return self._history(task, n)
-        for _ in reading.advance(history, rest, n):
-            pass
-        return history
+        # The step's own row may still change, so it goes into a view and not into what is kept.
+        view = read.history.assuming(read.history.state)
+        list(reading.advance(view, own, n))
+        return view
+
+    def _stands(self, read: _Read, task: str, n: int | None) -> bool:
+        query = "select 1 from tablua_outcome where task = ? and n = ?"
+        finished = any(self.record.db.value(query, (task, step)) for step in read.unfinished)
+        return not finished and read.next > 0 and (n is None or n >= read.next)
