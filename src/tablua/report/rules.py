@@ -1,0 +1,90 @@
+"""The gates that a report is about, each with what the record says of it."""
+
+from __future__ import annotations
+
+from itertools import islice
+from math import ceil
+from typing import Literal, NamedTuple
+
+from tablua import measure
+from tablua.errors import GateError
+from tablua.gates import Gate, GateState, load
+from tablua.gates.reader import BUILT_IN
+from tablua.measure import Audit, Experiment, Replay
+from tablua.record import Record
+
+REPLAYED_STEPS = 100_000
+
+# Oldest first. A gate that was only switched off for a run, as an A/B does, comes before its other rows.
+_RECORDED = """
+select name, predicate, state, retired_by is not null from tablua_gate
+left join (select gateset, max(id) as latest from tablua_task group by gateset) using (gateset)
+order by state != 'off' or retired_by is not null, latest
+"""
+
+
+class Rule(NamedTuple):
+    name: str
+    state: GateState
+    fixed: bool
+    gherkin: str
+    audits: list[Audit]
+    replay: Replay
+    experiments: list[Experiment]
+
+
+class Unread(NamedTuple):
+    """A recorded gate that cannot be run here: it is not Gherkin, or uses a phrase of the host's."""
+
+    name: str
+    text: str
+    why: str
+
+
+class Rules(NamedTuple):
+    source: Literal["given", "recorded", "general"]
+    gates: list[Rule]
+    unread: list[Unread]
+    stride: int  # one run in so many was replayed
+
+
+def rules(record: Record, given: tuple[Gate, ...] | None) -> Rules:
+    found, unread = recorded(record) if given is None else (given, [])
+    gates = found or (load("general") if given is None else ())
+    stride = ceil(record.db.value("select count(*) from tablua_outcome") / REPLAYED_STEPS) or 1
+    audits, experiments = measure.audit(record, gates), measure.verdicts(record, gates)
+    replays = measure.replay(record, gates, track=lambda runs: islice(runs, 0, None, stride))
+    rows = [
+        Rule(
+            name=gate.name,
+            state=gate.state,
+            fixed=gate.fixed,
+            gherkin=gate.text,
+            audits=[row for row in audits if row.gate == gate.name],
+            replay=replay,
+            experiments=[row for row in experiments if row.gate == gate.name],
+        )
+        for gate, replay in zip(gates, replays, strict=True)
+    ]
+    return Rules("given" if given is not None else "recorded" if found else "general", rows, unread, stride)
+
+
+def recorded(record: Record) -> tuple[tuple[Gate, ...], list[Unread]]:
+    """Every gate that a run ran under, as it last stood."""
+    latest = {name: rest for name, *rest in record.db.rows(_RECORDED)}
+    # The rows do not keep @fixed, but a built-in gate is known by its text.
+    fixed = {gate.text for name in BUILT_IN for gate in load(name) if gate.fixed} if latest else set()
+    gates: list[Gate] = []
+    unread = []
+    for name, (text, state, retired) in sorted(latest.items()):
+        tags = {"fixed": text in fixed, "watch": state == "watching", "retired": retired and state == "off"}
+        if not text.startswith("Scenario:"):
+            unread.append(Unread(name, text, "It is not written in Gherkin."))
+            continue
+        try:
+            gates += [g._replace(tags=frozenset(filter(tags.get, tags))) for g in load(f"{text}\n")]
+        except GateError as error:
+            unread.append(
+                Unread(name, text, f"{error}. If the phrase is your own, name its module with --phrases.")
+            )
+    return tuple(gates), unread

@@ -1,0 +1,97 @@
+"""Which runs a page holds, and how they are packed into it."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from jinja2.utils import htmlsafe_json_dumps
+
+from tablua.record import Record, reading, views
+from tablua.record.rows import Failing
+from tablua.record.views import RunDetail, RunSummary, StepDetail
+
+# In lines, of which a step is one and a run is one. A record too large to show whole gets a smaller share,
+# which leaves the time to the parts that read all of it.
+WHOLE, SHARE = 80_000, 30_000
+MOST_FAILING = 6
+
+_CHARACTERS = 24_000_000  # of calls and outputs, shared out among the lines
+_BUNDLE_LINES = 1_000
+
+
+class Runs(NamedTuple):
+    shown: list[RunDetail]  # those that the page links to, then the latest first
+    order: list[int]  # each one's place in the record
+    total: int
+    text_limit: int  # longer calls and outputs lose their middle
+
+
+class Packed(NamedTuple):
+    """The runs that fit. The page unpacks a bundle only when one of its runs is wanted."""
+
+    index: list[tuple[RunSummary, int]]  # latest first, each with the number of its bundle
+    bundles: list[str]
+
+
+def chosen_runs(record: Record, examples: Iterable[str]) -> Runs:
+    places = {task: place for place, task in enumerate(reading.tasks(record))}
+    lines = record.db.value("select count(*) from tablua_outcome") + len(places)
+    room = WHOLE if lines <= WHOLE else SHARE
+    limit = _CHARACTERS // max(min(lines, WHOLE), 1)
+    shown = []
+    for task in dict.fromkeys([*filter(places.__contains__, examples), *reversed(places)]):
+        needed = 1 + record.db.value("select count(*) from tablua_outcome where task = ?", (task,))
+        if needed <= room:
+            room -= needed
+            run = views.detail(record, task)
+            shown.append(run._replace(steps=[_shortened(step, limit) for step in run.steps]))
+        elif needed <= SHARE:  # a longer run could never fit, and should not keep out those before it
+            break
+    return Runs(shown, [places[found.run.task] for found in shown], len(places), limit)
+
+
+def pack(runs: Runs, room: int) -> Packed:
+    """As many of the runs as fit in `room` bytes."""
+    index, bundles = [], []
+    for bundle in _bundles(list(zip(runs.order, runs.shown, strict=True))):
+        text = json.dumps({found.run.task: found[1:] for _, found in bundle}, separators=(",", ":"))
+        packed = b64encode(zlib.compress(text.encode())).decode()
+        listed = [(place, _listed(found.run), len(bundles)) for place, found in bundle]
+        if (size := len(packed) + len(htmlsafe_json_dumps(listed))) <= room:
+            room -= size
+            index += listed
+            bundles.append(packed)
+    return Packed([(run, bundle) for _, run, bundle in sorted(index, reverse=True)], bundles)
+
+
+def _bundles(runs: Sequence[tuple[int, RunDetail]]) -> Iterator[Sequence[tuple[int, RunDetail]]]:
+    start = lines = 0
+    for end, (_, found) in enumerate(runs, 1):
+        lines += len(found.steps) + 1
+        if lines >= _BUNDLE_LINES or end == len(runs):
+            yield runs[start:end]
+            start, lines = end, 0
+
+
+def _listed(run: RunSummary) -> RunSummary:
+    return run._replace(reason=_cut(run.reason, 300), cost=run.cost and round(run.cost, 6))
+
+
+def _shortened(step: StepDetail, limit: int) -> StepDetail:
+    if step.candidates:  # digits that are never shown would be most of the page
+        rounded = {move: {k: round(p, 3) for k, p in ps.items()} for move, ps in step.candidates.items()}
+        step = step._replace(candidates=rounded)
+    if step.failing:
+        failing = [Failing(test.name, "", _cut(test.reason, 200)) for test in step.failing[:MOST_FAILING]]
+        step = step._replace(failing=tuple(failing))
+    if max(len(step.cmd), len(step.output)) > limit:
+        step = step._replace(cmd=_cut(step.cmd, limit), output=_cut(step.output, limit))
+    return step
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit // 2]} […] {text[-(limit // 2) :]}"
