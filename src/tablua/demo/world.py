@@ -1,0 +1,170 @@
+"""The repairer: a search over small edits, as a world for Tablua's loop. It needs no model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from difflib import ndiff
+from typing import TYPE_CHECKING
+
+from tablua.agent import Choice, Ending, Result, Situation, Writer
+from tablua.demo.cases import title
+from tablua.demo.code import Edit
+from tablua.demo.edits import KINDS, edits
+from tablua.demo.locate import suspicion
+from tablua.demo.tester import Results, Tester, passed
+from tablua.record import Failing
+
+if TYPE_CHECKING:
+    from tablua.harness import Offer, Run
+
+TRIES = 10  # edits that one step may test
+
+CHANGES = (*KINDS, "undo", "redo")
+ENDS = ("publish", "give_up")
+MOVES = {
+    "test": "Run the cases.",
+    "locate": "Find the lines that go with failing, and edit those first.",
+    **{name: kind.__doc__ or "" for name, kind in KINDS.items()},
+    "undo": "Take back the last edit that was kept.",
+    "redo": "Return to the best version that still has edits to try.",
+    "publish": "Hand over the repair.",
+    "give_up": "Stop: every edit has been tried.",
+}
+
+
+@dataclass(eq=False)
+class Version:
+    """A source that was kept, and how far the search from it has got."""
+
+    source: str
+    results: Results
+    parent: Version | None = None
+    located: bool = False
+    turns: Counter[str] = field(default_factory=Counter)
+    untried: dict[str, list[Edit]] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.untried = {} if self.works else {kind: [*found] for kind, found in edits(self.source).items()}
+
+    @property
+    def works(self) -> bool:
+        return passed(self.results) == len(self.results)
+
+    @property
+    def kinds(self) -> list[str]:
+        """Those with edits left, each taking its turn."""
+        return sorted((kind for kind, left in self.untried.items() if left), key=self.turns.__getitem__)
+
+    def earlier(self) -> Iterator[Version]:
+        if self.parent:
+            yield self.parent
+            yield from self.parent.earlier()
+
+
+class Repairer:
+    """An edit is kept only if more cases pass. That can be a false trail, which is what `undo` is for."""
+
+    def __init__(self, tester: Tester) -> None:
+        self.tester, self.problem = tester, tester.problem
+        self.versions: dict[str, Version] = {}
+        self.now: Version | None = None
+        self.tested = 0  # edits
+
+    def look(self, run: Run) -> Situation | Ending:
+        now, last = self.now, run.history.state.last_verb
+        if now is None:
+            return _situation("starting", ["test"])
+        if last == "publish":
+            return Ending("finished", "Every case passes.", works=True, shipped=True)
+        if last == "give_up":
+            return Ending("stuck", "No edit makes every case pass.", works=False, shipped=False)
+        if now.works:
+            return _situation("passing", ["publish"])
+
+        can_undo = any(version.kinds for version in now.earlier())
+        if now.kinds:
+            moves = [*now.kinds, "locate"] if now.located else ["locate", *now.kinds]
+            moves += ["undo"] * can_undo
+        else:
+            moves = ["undo" if can_undo else "redo" if self._unfinished() else "give_up"]
+        [(symptom, _)] = Counter(tried.symptom for tried in now.results if tried.symptom).most_common(1)
+        stage = "building_on_edit" if can_undo else "searching"
+        return _situation(stage, moves, symptom=symptom, located=now.located)
+
+    def perform(self, run: Run, move: str, writer: Writer) -> Result:
+        now = self.now
+        if now is None:
+            return self._adopt(self._version(self.problem.source, None), "run the cases")
+        if move in KINDS:
+            return self._edit(now, move)
+        if move == "locate":
+            return self._locate(now)
+        if move in ENDS:
+            return Result(now.source, move)
+        if move == "undo":
+            other = next(version for version in now.earlier() if version.kinds)
+        else:
+            other = max(self._unfinished(), key=lambda version: passed(version.results))
+        return self._adopt(other, change(now.source, other.source))
+
+    def _edit(self, now: Version, kind: str) -> Result:
+        left, best, most, tried = now.untried[kind], None, 0, list[Edit]()
+        now.turns[kind] += 1
+        while left and len(tried) < TRIES and most < len(now.results):
+            tried.append(edit := left.pop(0))
+            if (count := self.tester.passes_more(edit.apply(now.source), now.results)) > most:
+                best, most = edit, count
+        self.tested += len(tried)
+        if best and (source := best.apply_neatly(now.source)) not in self.versions:
+            return self._adopt(self._version(source, now), change(now.source, source))
+        lines = ", ".join(map(str, sorted({edit.line for edit in tried})))
+        return self._adopt(now, f"tried {len(tried)} on line {lines}; {len(left)} left")
+
+    def _locate(self, now: Version) -> Result:
+        scores, now.located = suspicion(now.results), True
+        for left in now.untried.values():
+            left.sort(key=lambda edit: -scores.get(edit.line, 0))
+        worst = sorted(scores, key=lambda line: -scores[line])[:3]
+        found = "\n".join(f"{scores[line]:.2f}  {self._line(now, line)}" for line in worst)
+        return Result(found, f"suspects line {', '.join(map(str, worst))}" if worst else "suspects no line")
+
+    def _version(self, source: str, parent: Version | None) -> Version:
+        self.versions[source] = Version(source, self.tester.test(source), parent)
+        return self.versions[source]
+
+    def _adopt(self, version: Version, cmd: str) -> Result:
+        self.now, problem = version, self.problem
+        failing = [
+            Failing(title(problem.function, case), self._line(version, tried.raised_at), tried.reason)
+            for case, tried in zip(problem.cases, version.results, strict=True)
+            if tried.symptom
+        ]
+        output = "\n".join(f"{test.name} {test.reason}" for test in failing) or "every case passes"
+        return Result(output, cmd, passed=passed(version.results), total=len(problem.cases), failing=failing)
+
+    def _unfinished(self) -> list[Version]:
+        return [version for version in self.versions.values() if version.kinds]
+
+    @staticmethod
+    def _line(version: Version, number: int) -> str:
+        return "".join(version.source.split("\n")[number - 1 : number]).strip()
+
+
+class InOrder:
+    """The decider: the world's favourite move. It is never sure, so in `decide` mode the learner may overrule it."""
+
+    def decide(self, run: Run, situation: Situation, offer: Offer) -> Choice:
+        return Choice({move: 0.5**place for place, move in enumerate(offer.moves, 1)}, "order")
+
+
+def change(before: str, after: str) -> str:
+    """The lines that differ, as "old -> new"."""
+    lines = list(ndiff(before.splitlines(), after.splitlines()))
+    old, new = ("; ".join(line[2:].strip() for line in lines if line[0] == sign) for sign in "-+")
+    return f"move {old}" if old == new else f"{old} -> {new}"
+
+
+def _situation(stage: str, moves: list[str], **facts: str | bool) -> Situation:
+    return Situation(stage, {move: MOVES[move] for move in moves}, facts)
