@@ -101,6 +101,13 @@ def test_the_interval_covers_the_mean_at_every_look():
     assert samples[0].ceiling(0.05) - samples[0].floor(0.05) < 0.25
 
 
+def test_changes_are_those_of_going_without_the_gate():
+    pair = Pair(Played("a", True, 2, None, True), Played("b", False, 3, None, False))
+    result = Evidence(0.1, [pair] * 30).experiment("g")
+    assert result.success_change.low == result.success_change.mean == -1 < result.success_change.high < 0
+    assert result.effort_change.low < result.effort_change.mean == pytest.approx(0.5)
+
+
 def test_effort_is_cost_where_both_runs_have_one():
     def effort(on, off):
         pair = Pair(Played("a", True, 1, on, True), Played("b", True, 3, off, False))

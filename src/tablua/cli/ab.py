@@ -120,8 +120,8 @@ def show(result: Experiment) -> None:
             ("", "works", "steps", "cost", "crashed"),
             [(name, f"{a.works:.1%}", f"{a.steps:.1f}", a.cost, a.crashed) for name, a in arms.items()],
         )
-        say(f"Success without it: {_range(result.success_lost, lambda lost: -lost, ' points')}")
-        say(f"Effort without it:  {_range(result.effort_added, _rise, '%')}")
+        say(f"Success without it: {_range(result.success_change, ' points')}")
+        say(f"Effort without it:  {_range(result.effort_change, '%')}")
         say(f"The gate fired in {result.fired:,} of its {result.pairs:,} runs.")
     if result.crashed:
         say(f"{result.crashed:,} runs crashed and count as failures. The last: {one_line(result.error)}")
@@ -129,16 +129,10 @@ def show(result: Experiment) -> None:
         say(one_line(result.why))
 
 
-def _rise(added: float) -> float:
-    """(off - on) / (off + on), as off / on - 1."""
-    return 2 * added / (1 - added) if added < 0.999 else float("inf")
-
-
-def _range(estimate: Estimate, change: Callable[[float], float], unit: str) -> str:
-    if estimate.mean is None:
+def _range(change: Estimate, unit: str) -> str:
+    if change.mean is None:
         return "unknown"
-    low, high = sorted(100 * change(end) for end in (estimate.low, estimate.high))
-    return f"{100 * change(estimate.mean):+z.1f}{unit} (from {low:+z.1f} to {high:+z.1f})"
+    return f"{100 * change.mean:+z.1f}{unit} (from {100 * change.low:+z.1f} to {100 * change.high:+z.1f})"
 
 
 def _imported(name: str) -> Any:
@@ -183,7 +177,7 @@ def _executor(jobs: int | None, dask: str | None, timeout: float) -> Iterator[tu
 
         try:
             from distributed import Client
-            from distributed.comm import get_address_host_port
+            from distributed.comm.addressing import get_address_host_port
         except ImportError as error:
             raise MissingExtraError("--dask", "dask") from error
         try:

@@ -35,7 +35,7 @@ class Pair(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """A mean difference. Whenever one looks, `low` bounds it at 97.5% and `high` at 95%."""
+    """A mean difference, with bounds that each hold at 95% or better, whenever one looks."""
 
     mean: float | None
     low: float
@@ -72,6 +72,18 @@ class Experiment:
     @property
     def crashed(self) -> int:
         return self.on.crashed + self.off.crashed
+
+    @property
+    def success_change(self) -> Estimate:
+        """What going without the gate does to success: off - on."""
+        mean, low, high = self.success_lost
+        return Estimate(None if mean is None else -mean, -high, -low)
+
+    @property
+    def effort_change(self) -> Estimate:
+        """What going without the gate does to effort: off / on - 1. It has no ceiling, so it may be inf."""
+        mean, low, high = self.effort_added
+        return Estimate(None if mean is None else _rise(mean), _rise(low), _rise(high))
 
 
 def checked_margin(margin: float) -> float:
@@ -155,6 +167,10 @@ def _effort_added(pair: Pair) -> float:
     if on is None or off is None or min(on, off) < 0 or on + off == 0:
         on, off = pair.on.steps, pair.off.steps
     return (off - on) / (off + on) if on + off else 0.0
+
+
+def _rise(added: float) -> float:
+    return 2 * added / (1 - added) if added < 0.999 else np.inf
 
 
 def _estimate(series: Series) -> Estimate:
