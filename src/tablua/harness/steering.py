@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
-from tablua.learn import Learner, Ranking, StopAdvice, heads
+from tablua import learn
+from tablua.learn import Ranking, StopAdvice
 from tablua.record import Call, History, Record, checks
 
 Mode = Literal["off", "shadow", "evidence", "decide"]
@@ -54,14 +55,27 @@ class Steering:
         deferred: bool,
     ) -> None:
         self.mode = checks.one_of("mode", mode, get_args(Mode))
-        self.head = heads.checked(head or ("gain" if mode == "decide" else "progress"))
+        self.head = "gain" if mode == "decide" else "progress"
+        if head is not None:
+            from tablua.learn.heads import checked
+
+            self.head = checked(head)
         self.explore = checks.probability("explore", explore) or 0.0
-        self._record, self.learner = record, Learner(record, model, deferred=deferred)
+        self._record, self._deferred = record, deferred
+        # Made now, so that a bad model is refused before any run. Only a hook's default one can wait.
+        waits = deferred and model == "local"
+        self._learner = None if waits else learn.Learner(record, model, deferred=deferred)
         self._track_records: dict[str, tuple[str, int]] = {}  # by head: the text, and its uses left
         if self.explore:
             from random import Random
 
             self._random = Random(seed)
+
+    @property
+    def learner(self) -> learn.Learner:
+        if self._learner is None:
+            self._learner = learn.Learner(self._record, deferred=self._deferred)
+        return self._learner
 
     def advise(self, history: History, calls: Sequence[Call], task: str | None = None) -> Advice:
         if self.mode == "off":
@@ -105,7 +119,8 @@ class Steering:
             self.learner.run_ended()
 
     def close(self) -> None:
-        self.learner.close()
+        if self._learner:
+            self._learner.close()
 
     def _evidence(self, ranking: Ranking) -> str:
         keyword = ranking.head.partition(":")[2]

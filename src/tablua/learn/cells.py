@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any
 
-from tablua.learn.features import INTERCEPT, Row, prior
+from tablua.learn.features import Row, prior
 
 BIAS = 0  # the cell that every row has
 MAX_CELLS = 1200
@@ -72,14 +72,18 @@ class Cells:
         """What `Cells(*plain)` takes, as JSON can hold it."""
         return [[(*key, cell) for key, cell in self.words.items()], [(c, *r) for c, r in self.ranges.items()]]
 
+    def columns(self) -> list[str]:
+        """The column of each cell."""
+        names = [""] * self.size
+        for (column, _), cell in self.words.items():
+            names[cell] = column
+        for column, (first, edges) in self.ranges.items():
+            names[first : first + len(edges) + 1] = [column] * (len(edges) + 1)
+        return names
+
     def priors(self, crossed: bool) -> list[float]:
         """The variance of each cell's weight, before any example."""
-        variances = [INTERCEPT[crossed]] * self.size
-        for (column, _), cell in self.words.items():
-            variances[cell] = prior(column)[crossed]
-        for column, (first, edges) in self.ranges.items():
-            variances[first : first + len(edges) + 1] = [prior(column)[crossed]] * (len(edges) + 1)
-        return variances
+        return [prior(column)[crossed] for column in self.columns()]
 
     def inputs(self) -> dict[int, tuple[int, int]]:
         """Each cell as a value of one input of a numeric model: 1 for a category, and its rank for a range."""

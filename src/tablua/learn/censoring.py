@@ -15,8 +15,10 @@ SPARE_ONE_IN = 20
 
 # Each finished run that was to be stopped, and whether it went on to its own end.
 _ADVISED = """
-select task, ending is not 'stopped' and exists (select 1 from tablua_outcome o where o.task = r.task and o.n >= first)
-from (select task, min(n) as first from tablua_label where head = 'stop' group by task) join tablua_run r using (task)
+select task, ending is not 'stopped'
+  and (works is 1 or exists (select 1 from tablua_outcome o where o.task = r.task and o.n >= first))
+from (select task, min(n) as first from tablua_label where head = 'stop' group by task)
+join tablua_run r using (task)
 """
 
 
@@ -39,7 +41,7 @@ class Weights:
 
 def advise(record: Record, task: str, n: int) -> bool:
     """Notes that a run is to be stopped before step `n`. False if it is spared instead."""
-    if record.db.readonly:
+    if record.db.readonly or record.db.value("select 1 from tablua_run where task = ?", (task,)):
         return True
     query = "select value from tablua_label where task = ? and head = ?"
     noted = record.db.value(query, (task, STOP))

@@ -39,6 +39,7 @@ class Versus(NamedTuple):
     decider: Score
     learner: Score
     curve: list[Point]
+    calibration: list[Bin]  # the decider's
 
 
 class HeadResult(NamedTuple):
@@ -154,9 +155,11 @@ def _judge(
 
     versus = None
     if shared := [i for i, e in enumerate(unseen) if (e.task, e.n) in given]:
-        decider = metrics.score([(given[unseen[i].task, unseen[i].n], labels[i]) for i in shared])
+        decider = [(given[unseen[i].task, unseen[i].n], labels[i]) for i in shared]
         beside = [Point(size, metrics.score([found[i] for i in shared])) for size, found in stages]
-        versus = Versus(decider, beside[-1].score, beside if curve else [])
+        versus = Versus(
+            metrics.score(decider), beside[-1].score, beside if curve else [], metrics.calibration(decider)
+        )
     rate = sum(example.label for example in known) / len(known)
     return HeadResult(
         head=head,

@@ -10,34 +10,20 @@ Row = dict[str, str | float]
 _WORD = 80
 
 # How large a column's weights are expected to be, as variances: for all moves, and for one move alone.
-INTERCEPT = (4.0, 0.3)
-_TELLING, _USUAL = (0.35, 0.1), (0.025, 0.02)
+_INTERCEPT, _HOSTS, _TELLING, _USUAL = (4.0, 0.3), (0.3, 0.4), (0.35, 0.1), (0.025, 0.02)
 _TELLING_COLUMNS = {
-    *(
-        "stage",
-        "pass",
-        "cause",
-        "last move",
-        "last step",
-        "same result",
-        "last call tries",
-        "momentum",
-        "setbacks",
-    ),
-    *(
-        "tries",
-        "success",
-        "its last step",
-        "since change",
-        "call tries",
-        "call's last step",
-        "call's repeats",
-    ),
+    *("pass", "last move", "last step", "same result", "last call tries", "momentum", "setbacks", "tries"),
+    *("success", "its last step", "since change", "call tries", "call's last step", "call's repeats"),
 }
 
 
 def prior(column: str) -> tuple[float, float]:
-    return _TELLING if column in _TELLING_COLUMNS or column.startswith("fact ") else _USUAL
+    """A host names stages and facts because they bear on which move to make."""
+    if not column:
+        return _INTERCEPT
+    if column in ("stage", "cause") or column.startswith("fact "):
+        return _HOSTS
+    return _TELLING if column in _TELLING_COLUMNS else _USUAL
 
 
 def of_state(history: History) -> Row:
@@ -45,7 +31,6 @@ def of_state(history: History) -> Row:
     state, last, before = history.state, history.last, history.before_last
     counted = state.total and state.passed is not None
     row: Row = {
-        "stage": state.stage,
         "n": history.n + 1,
         "pass": (state.passed or 0) / (state.total or 1) if counted else "",
         "below best": history.best_passed - (state.passed or 0) if counted else "",
@@ -58,6 +43,8 @@ def of_state(history: History) -> Row:
         "last move": state.last_verb,
         "last outcome": state.last_outcome,
     }
+    if state.stage:
+        row["stage"] = state.stage
     if state.cause:
         row["cause"] = state.cause[:_WORD]
     if state.own_checks:

@@ -123,8 +123,7 @@ class Fit:
                 weights.extend([0.0] * (grown.size - len(weights)))
             # Swapped in last, since other threads go on ranking meanwhile.
             self.cells, self._layout, cells = grown, b"", grown.of(row)
-        move = row.get("move")
-        if isinstance(move, str) and move not in self.weights and len(self.weights) <= MAX_MOVES:
+        if (move := str(row.get("move", ALL))) not in self.weights and len(self.weights) <= MAX_MOVES:
             self.add_move(move)
         return [BIAS, *cells]
 

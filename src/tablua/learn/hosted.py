@@ -78,7 +78,7 @@ class Hosted(Model):
 
     def restore(self, plain: Any, cells: Cells) -> Base:
         saved, size = plain
-        return _Remote(self, saved, Columns(cells, False, size))
+        return _Remote(self, dict(saved), Columns(cells, False, size))
 
     def predict(self, saved: dict[str, Any], table: Table) -> list[float]:
         self._accounts.charge(self._task(), self._price((saved["n_train_rows"], table.shape[1]), table))

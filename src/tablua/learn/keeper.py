@@ -74,7 +74,7 @@ class Keeper:
 
     def stored(self) -> Fit | None:
         """The fit as it is, or as another process has left it."""
-        mine = self._serving and self._serving.fit
+        mine = self._serving.fit if self._serving else None
         if newer := self._shelf.newer_than(mine, MAX_BEHIND):
             self._serving = Tracked(newer, self.record, self.question)
             if mine and mine.id != newer.id:

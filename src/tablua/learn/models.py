@@ -25,6 +25,7 @@ class Model(Protocol):
 
     def begin(self, task: str | None) -> None:
         """This thread's next calls are for this run, for a model that keeps accounts."""
+        return
 
 
 class Unavailable(Exception):

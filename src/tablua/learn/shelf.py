@@ -25,6 +25,7 @@ class Shelf:
         self._db, self._model, self._files = record.db, model, len(record.sources)
         self._key = question.head, _schema(record, model, question.concrete)
         self._seen: str | None = None  # the id that the row had when it was last read or written
+        self._reached = 0
 
     def newer_than(self, mine: Fit | None, lead: int) -> Fit | None:
         """The stored fit, if another process has made it anew, or has taken this one `lead` rows further."""
@@ -40,7 +41,9 @@ class Shelf:
         return None
 
     def save(self, fit: Fit) -> None:
-        if self._db.readonly or not self._model.name or (fit.lacks and outcomes(fit.position) < _QUICK):
+        # With nothing to rank by, a fit is kept only so that the next process need not read it all again.
+        idle = fit.lacks and outcomes(fit.position) < self._reached + _QUICK
+        if self._db.readonly or not self._model.name or idle:
             return
         row = (*self._key, fit.id, _rows(fit), writing.now(), fit.pack())
         try:
@@ -48,7 +51,7 @@ class Shelf:
                 sql.execute(_SAVE, row)
         except RecordError:  # a full disk, say: the fit still serves this process
             return
-        self._seen = fit.id
+        self._seen, self._reached = fit.id, outcomes(fit.position)
 
 
 def questions(record: Record, model: Model) -> list[Question]:

@@ -19,7 +19,8 @@ from tablua.learn.forest import Forest
 
 Floats = NDArray[np.float64]
 
-TREES_FROM = 600  # rows
+TREES_FROM = 1500  # rows
+_ROUNDS = 3  # of fitting and widening the prior, while the rows are few enough for the prior to matter
 _RANGES = 12
 _SMOOTH = 0.7  # neighbouring ranges of a column have like weights, over about this share of the column
 
@@ -29,7 +30,11 @@ def train(examples: Sequence[Example]) -> Fit:
     rows = encode(fit.cells, examples)
     labels = np.array([example.label for example in examples])
     weights = np.array([example.weight for example in examples])
-    trees = 0.0 if len(examples) < TREES_FROM else float(np.interp(len(examples), [600, 5000], [0.35, 0.6]))
+    trees = (
+        0.0
+        if len(examples) < TREES_FROM
+        else float(np.interp(len(examples), [TREES_FROM, 5000], [0.35, 0.6]))
+    )
     with threadpool_limits(1):
         _regress(fit, rows, [str(e.row.get("move", ALL)) for e in examples], labels, weights, 1 - trees)
     if trees:
@@ -103,16 +108,29 @@ def _regress(
     def loss(free: Floats) -> tuple[float, Floats]:
         z = logits(spread(free))
         slope = gather(weights * (special.expit(z) - labels)) * scale @ smoothing.T
-        return weights @ (np.logaddexp(0, z) - labels * z) + free @ free / 2, slope.ravel() + free
+        return float(weights @ (np.logaddexp(0, z) - labels * z) + free @ free / 2), slope.ravel() + free
 
-    options = {"maxiter": 100, "ftol": 1e-5}
-    table = spread(
-        optimize.minimize(loss, np.zeros(scale.size), jac=True, method="L-BFGS-B", options=options).x
-    )
-    p = special.expit(logits(table))
-    variance = 1 / (1 / variance + gather(weights * p * (1 - p)))
+    free, columns = np.zeros(scale.size), np.unique(fit.cells.columns(), return_inverse=True)[1]
+    for rounds_left in reversed(range(_ROUNDS if len(moves) < 10_000 else 1)):
+        options = {"maxiter": 100, "ftol": 1e-4 if rounds_left else 1e-5}
+        free = optimize.minimize(loss, free, jac=True, method="L-BFGS-B", options=options).x
+        table = spread(free)
+        p = special.expit(logits(table))
+        variance = 1 / (1 / scale**2 + gather(weights * p * (1 - p)))
+        if rounds_left:
+            wider = _widening(free.reshape(scale.shape) ** 2, 1 - variance / scale**2, columns)
+            scale, free = scale * wider, free / wider.ravel()
     for move, found, unsure in zip(names, table * share, variance, strict=True):
         fit.weights[move], fit.variances[move] = array("f", found), array("f", unsure)
+
+
+def _widening(squares: Floats, settled: Floats, columns: NDArray[np.intp]) -> Floats:
+    """By how much to widen the prior of each column whose weights have outgrown it (MacKay's evidence rule)."""
+    wider = np.ones_like(squares)
+    for part in (slice(1), slice(1, None)):  # the weights for all moves, then those for one
+        found, expected = (np.bincount(columns, figures[part].sum(0)) + 1 for figures in (squares, settled))
+        wider[part] = np.sqrt(np.maximum(found / expected, 1))[columns]
+    return wider
 
 
 def _smoothing(cells: Cells) -> sparse.csr_matrix:
