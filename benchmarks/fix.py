@@ -76,7 +76,7 @@ def agent(project: Project, writer: Budgeted) -> Score:
         try:
             repaired = bool(play(run, CodeWorld(project, lambda diff: True), writer=writer).works)
         except OutOfCalls:
-            return Score(False, writer.budget, run.history.n - 1)
+            return Score(False, writer.budget, run.history.n)
         return Score(repaired, writer.sent.total(), run.history.n)
 
 

@@ -216,6 +216,20 @@ def test_a_reply_with_no_path_and_one_function_changes_only_that(project):
     }
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"Here is calc.py:\n```python\n{BUGGY}```\nIt should be:\n```python\n{FIXED}```",
+        "Here is the corrected 'calc.py':\n```python\ndef add(a, b):\n    return a + b\n```",
+    ],
+    ids=["quoted first", "one function"],
+)
+def test_a_path_that_is_only_mentioned(project, reply):
+    calc = project()
+    calc.apply(reply, SHOWN)
+    assert calc.workspace.edits == {"calc.py": FIXED}
+
+
 @pytest.mark.parametrize("path", ["calc.py", "calc.py::add"])
 def test_code_that_does_not_compile_is_refused_with_the_reason(project, path):
     calc = project()

@@ -48,7 +48,7 @@ def test_a_fence_in_a_docstring_does_not_end_the_file(inner):
 
 
 def test_a_unit_is_named_after_its_path():
-    assert read_blocks(f"calc.py::Sum.add\n```\n{CODE}```") == [("calc.py", "Sum.add", CODE)]
+    assert read_blocks(f"calc.py::Sum.add\n```\n{CODE}```") == [("calc.py", "Sum.add", CODE, True)]
 
 
 def test_a_block_that_never_closes_is_refused():

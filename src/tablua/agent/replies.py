@@ -23,6 +23,7 @@ class Block(NamedTuple):
     path: str
     unit: str
     text: str
+    headed: bool = True  # the path had a line of its own, and was not just mentioned
 
 
 def fenced(path: str, text: str) -> str:
@@ -48,11 +49,12 @@ def read_blocks(reply: str, known: Collection[str] = ()) -> list[Block]:
         path, _, unit = name.partition("::")
         length = _length(rest, fence, path)
         body = rest[1:length] if name and rest[0].strip() == name else rest[:length]
+        headed = name in (above.strip(), _DRESSING.sub("", above)) or name not in above
         above, at = "", at + length + 1
         if length == 1 and not body:  # the path in a block of its own
             above = name
         else:
-            blocks.append(Block(path, unit, "".join(f"{line}\n" for line in body)))
+            blocks.append(Block(path, unit, "".join(f"{line}\n" for line in body), headed))
     return blocks
 
 

@@ -18,11 +18,13 @@ from tablua.program.units import spans
 def read_changes(reply: str, workspace: Workspace, shown: Sequence[Excerpt]) -> dict[str, str]:
     """The files that the reply would change. Where it gives one twice, the later text stands."""
     blocks = read_blocks(reply, workspace.paths)
-    named = [block for block in blocks if block.path]
+    # A file given back as it is has only been quoted, often just before its correction.
+    named = [block for block in blocks if block.path and not same(block.text, workspace.read(block.path))]
     placed = _placed([block for block in blocks if not block.path], shown)
     if {block.path for block in named} & {excerpt.path for excerpt in shown}:
         placed = []  # the rest is only quoted
     in_part = {excerpt.path for excerpt in shown if excerpt.unit} | {block.path for block in placed}
+    in_part |= {block.path for block in named if not block.headed}
     new: dict[str, str] = {}
     try:
         for block in (*placed, *named):
@@ -40,7 +42,7 @@ def read_changes(reply: str, workspace: Workspace, shown: Sequence[Excerpt]) -> 
                 check_syntax(path, text)
     except EditError as error:
         raise WritingError(str(error)) from error
-    if not new:
+    if not new and not any(block.path for block in blocks):
         raise WritingError(NO_FILE)
     if nested := [path for path in new if any(other.startswith(f"{path}/") for other in new)]:
         raise WritingError(f"{nested[0]} is given both as a file and as a folder")
