@@ -39,4 +39,5 @@ def lenient_harness(record: Record, gates: GateSource, report: Report, **options
         return Harness(record, gates, **options)
     except GateError as error:
         report(error)
-        return Harness(record, None, **options | {"trial": None})
+        options.pop("trial", None)
+        return Harness(record, None, **options)

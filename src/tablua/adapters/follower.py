@@ -14,11 +14,14 @@ from tablua.errors import RecordError, TabluaError
 from tablua.facts import Call, call_facts, read_call, step_facts
 from tablua.harness import Hold, Run
 from tablua.harness.run import MAX_REFUSALS
+from tablua.harness.steering import SETBACKS
 from tablua.record import Ending
 from tablua.record.checks import MAX_CANDIDATES, MAX_NAME
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+_SAMPLED = 5  # one step in so many is ranked even if all is well, for the learner's track record
 
 # A shell tool's moves are the kinds of its commands. These stand for them in an offer.
 _SHELL_MOVES = tuple(Call(kind, "", kind == "edit") for kind in ("read", "search", "edit", "test", "run"))
@@ -98,7 +101,7 @@ class Follower:
         self.heard: int | None = None  # refusals in a row when the model last spoke, if replies can be seen
         self._override, self._report = override, report
         self._lock = threading.RLock()
-        self._recording = True
+        self._recording, self._over = True, False
         self._moves: tuple[str, ...] = ()
         self._under_way: set[str] = set()
         self._advised: tuple[int, str] = (0, "")
@@ -135,8 +138,8 @@ class Follower:
     def evidence(self) -> str:
         """Logs the learner's ranking for the coming step. Gives what the mode lets the model see of it."""
         run = self._run
-        if self._moves and self._advised[0] != run.n:
-            self._advised = run.n, run.offer(self._moves).evidence
+        if self._advised[0] != run.n:
+            self._advised = run.n, run.offer(self._moves).evidence if self._moves and _offer_due(run) else ""
         return self._advised[1]
 
     @_guarded
@@ -152,7 +155,9 @@ class Follower:
         return Ticket(call, key, began=perf_counter())
 
     @_guarded
-    def settle(self, ticket: Ticket | None, output: object, failed: bool | None = None, **more: Any) -> None:
+    def settle(
+        self, /, ticket: Ticket | None, output: object, failed: bool | None = None, **more: Any
+    ) -> None:
         """Records an admitted call's result, which may be an exception. Takes the keywords of `Run.record`."""
         if ticket is None or self._run.ending:
             return
@@ -162,7 +167,9 @@ class Follower:
         self._under_way.discard(ticket.id)
 
     @_guarded
-    def witness(self, tool: str, arguments: object, call_id: str | None, output: object, **more: Any) -> None:
+    def witness(
+        self, /, tool: str, arguments: object, call_id: str | None, output: object, **more: Any
+    ) -> None:
         """Records a call that is already over. Takes the keywords of `settle`."""
         self.settle(Ticket(_read(tool, arguments), call_id or ""), output, **more)
 
@@ -183,10 +190,10 @@ class Follower:
     ) -> None:
         """Writes the ending: that of `error` if there is one, and else with the verdict of `works`."""
         with self._lock:
-            if self.run and not self.run.ending:
+            if self.run and not self.run.ending and not self._over:
                 self._recording = True  # the file may be free again
                 self._end(error, None if error else self._verdict(works))
-            self._recording = False
+            self._recording, self._over = False, True
 
     @property
     def _run(self) -> Run:
@@ -221,6 +228,17 @@ class Follower:
         else:
             # With every move held, an agent that then gives its answer has finished.
             run.end(works, ending=None if run.history.refusals else "finished")
+
+
+UNFOLLOWED = Follower(lambda: None)  # lets everything through
+
+
+def _offer_due(run: Run) -> bool:
+    """An offer costs as much as all else in a call, so it is made only where something comes of it."""
+    mode, history = run.harness.steering.mode, run.history
+    if mode == "shadow" or history.refusals:  # the offer tells whether any move is left
+        return True
+    return mode != "off" and (history.setbacks >= SETBACKS or history.n % _SAMPLED == 0)
 
 
 def _read(tool: str, arguments: object) -> Call:

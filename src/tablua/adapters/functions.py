@@ -12,12 +12,10 @@ from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
 from tablua.adapters.adapter import Adapter
-from tablua.adapters.follower import Follower
+from tablua.adapters.follower import UNFOLLOWED, Follower
 from tablua.record import Facts
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_UNFOLLOWED = Follower(lambda: None)
 
 
 class Refusal(str):
@@ -48,6 +46,10 @@ class Tablua(Adapter):
     """Records and gates the calls of the functions that `tool` decorates. It takes the options of `Adapter`."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
+        if "works" in options or callable(options.get("name")):
+            raise TypeError(
+                "your own loop names and judges its runs: with tools.run(name) as run: run.works = ..."
+            )
         super().__init__(*args, **options)
         self._tools: list[str] = []
         self._current: ContextVar[Follower | None] = ContextVar("tablua run", default=None)
@@ -128,7 +130,7 @@ class Tablua(Adapter):
             follower.settle(ticket, result)
             return result
 
-        token = self._current.set(_UNFOLLOWED)  # what one tool asks of another is not the agent's call
+        token = self._current.set(UNFOLLOWED)  # what one tool asks of another is not the agent's call
         try:
             yield Refusal(ticket.refusal if ticket else ""), settled
         except Exception as error:

@@ -72,7 +72,8 @@ class _Graphs(BaseCallbackHandler):
 
 
 _graphs = _Graphs()
-register_configure_hook(ContextVar("tablua", default=_graphs), inheritable=True)
+_listener: ContextVar[_Graphs | None] = ContextVar("tablua", default=_graphs)
+register_configure_hook(_listener, inheritable=True)
 
 
 class Tablua(Adapter, AgentMiddleware[Any, Any]):

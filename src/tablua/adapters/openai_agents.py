@@ -156,7 +156,9 @@ async def _before_reply(theirs: Any, data: CallModelData[Any]) -> ModelInputData
 
 @agents.tool_input_guardrail(name="tablua")
 def _admit(data: agents.ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
-    if not (scope := _scope.get()):
+    scope = _scope.get()
+    _caller.set(scope)  # each call has a task of its own, so this holds for this call alone
+    if not scope:
         return ToolGuardrailFunctionOutput.allow()
     call = data.context
     scope.asked.pop(call.tool_call_id, None)
@@ -167,8 +169,6 @@ def _admit(data: agents.ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
     agent = getattr(tool, "_agent_instance", None)
     subagent = _Scope(scope.adapter, agent, call.context) if agent else None
     scope.running[call.tool_call_id] = ticket, subagent
-    # Each call has a task of its own, so these hold for this call alone.
-    _caller.set(scope)
     _scope.set(subagent)
     return ToolGuardrailFunctionOutput.allow()
 
@@ -203,11 +203,11 @@ def _settle(context: Any, output: object) -> None:
 
 def _guard(holder: Any) -> None:
     """Gives a tool or an MCP server our guardrails, once. Outside a run of ours they allow everything."""
-    if any(guardrail is _admit for guardrail in holder.tool_input_guardrails or ()):
+    before, after = (getattr(holder, f"tool_{side}_guardrails", None) or () for side in ("input", "output"))
+    if any(guardrail is _admit for guardrail in before):
         return
     # Innermost, so that what we admit does run, and what ran is seen.
-    holder.tool_input_guardrails = [*(holder.tool_input_guardrails or ()), _admit]
-    holder.tool_output_guardrails = [_observe, *(holder.tool_output_guardrails or ())]
+    holder.tool_input_guardrails, holder.tool_output_guardrails = [*before, _admit], [_observe, *after]
     if not getattr(holder, "_use_default_failure_error_function", True):
         holder._failure_error_function = partial(_on_failure, holder._failure_error_function)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tablua.adapters.adapter import Adapter
-from tablua.adapters.follower import Follower, Paused
+from tablua.adapters.follower import UNFOLLOWED, Follower, Paused
 from tablua.errors import MissingExtraError
 
 try:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Tablua(Adapter, AbstractCapability[Any]):
     """A capability that records and gates an agent's tool calls. It takes the options of `Adapter`."""
 
-    _follower: Follower
+    _follower: Follower = UNFOLLOWED
 
     async def for_run(self, ctx: RunContext[Any]) -> Tablua:
         return copy(self)

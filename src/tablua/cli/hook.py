@@ -33,7 +33,7 @@ def respond(argv: list[str]) -> None:
     faults: list[Exception] = []
     try:
         if answer := _answer(_options(argv), faults):
-            print(json.dumps(answer))
+            print(json.dumps(answer), flush=True)
     except Exception as error:
         faults.append(error)
     if faults:
@@ -41,6 +41,7 @@ def respond(argv: list[str]) -> None:
 
         cause = one_line(str(faults[0]) or repr(faults[0]))
         sys.exit(f"Tablua's hook failed, and the agent goes on without its gates: {cause}")
+    os._exit(0)  # the record is closed, and taking the interpreter apart would add a tenth
 
 
 def _answer(options: dict[str, Any], faults: list[Exception]) -> dict[str, Any]:
@@ -55,11 +56,10 @@ def _answer(options: dict[str, Any], faults: list[Exception]) -> dict[str, Any]:
     if os.path.isdir(project := os.environ.get("CLAUDE_PROJECT_DIR", "")):
         os.chdir(project)
     gates, ask = options.pop("gates", "general"), options.pop("ask", False)
-    with (
-        impatient_record(options.pop("db", None)) as record,
-        lenient_harness(record, gates, faults.append, short_lived=True, **options) as harness,
-    ):
-        return events.answer(event, harness, ask, faults.append)
+    with impatient_record(options.pop("db", None)) as record:
+        options["changes"] = record.moves.changes.union(options.get("changes", ()))
+        with lenient_harness(record, gates, faults.append, short_lived=True, **options) as harness:
+            return events.answer(event, harness, ask, faults.append)
 
 
 def _read_event() -> object:

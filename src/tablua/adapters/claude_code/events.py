@@ -90,7 +90,7 @@ def _after(event: Event, follower: Follower, run: Run) -> Json:
     if run.kept(_ASKED + event.call[2]) and (hold := follower.hold(read_call(*event.call[:2]))):
         run.override(hold)  # it ran, so the person let it through
     took = fields.get("duration_ms")
-    more = {"duration_ms": took} if isinstance(took, int | float) else {}
+    more: Json = {"duration_ms": took} if isinstance(took, int | float) else {}
     if event.kind == "PostToolUseFailure":
         follower.witness(*event.call, fields.get("error"), failed=True, **more)
     else:
@@ -100,7 +100,7 @@ def _after(event: Event, follower: Follower, run: Run) -> Json:
 
 
 def _batch(event: Event, follower: Follower, run: Run) -> Json:
-    """Records the calls that had no event of their own: the invalid, and those that a person declined."""
+    """Records the calls that had no event of their own: the invalid, and those that others declined."""
     listed, refusals = event.fields.get("tool_calls"), []
     for entry in map(Event, listed if isinstance(listed, list) else ()):
         output, call_id = text_of(entry.fields.get("tool_response")), entry.call[2]
@@ -108,7 +108,7 @@ def _batch(event: Event, follower: Follower, run: Run) -> Json:
             continue
         if output.startswith("<tool_use_error>"):
             refusals.append(follower.reject(*entry.call, output))
-        elif output.startswith(DECLINED):
+        elif output.startswith((*DECLINED, "PreToolUse:")):
             follower.witness(*entry.call, output, outcome="denied")
         elif call_id:
             follower.witness(*entry.call, output)
