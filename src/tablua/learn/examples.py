@@ -10,7 +10,6 @@ from tablua.learn import censoring, features, heads
 from tablua.learn.features import Row
 from tablua.learn.heads import GAIN_STEPS, STOP, WHOLE_RUN, Question, Seen
 from tablua.record import Record, RunRow, reading
-from tablua.record.text import digest
 
 # For each file, the last outcome and the last ending taken in, by rowid.
 Position = list[tuple[int, int]]
@@ -72,11 +71,6 @@ def newest(
     for stage in stages(since, until, size):
         yield from follower.between(since, stage)
         since = stage
-
-
-def held_out(problem: str, share: float, salt: str = "") -> bool:
-    """Whether a problem falls in the share kept from a fit. All of its runs go the same way."""
-    return digest(f"{salt} {problem}") % 1000 < share * 1000
 
 
 class Trail:

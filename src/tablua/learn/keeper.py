@@ -69,7 +69,8 @@ class Keeper:
         self._successor: Tracked | None = None  # a new full fit, until it has caught up
         self._rest = _REST if isinstance(model, Local) else 0.0
         self._rested = monotonic() + self._rest
-        self._recount = 0.0
+        self._recount = self._retry = 0.0
+        self._failure: Exception | None = None
         self._lock = threading.RLock()
 
     def stored(self) -> Fit | None:
@@ -112,10 +113,19 @@ class Keeper:
         from tablua.learn.refit import train
 
         with self._lock:
+            if self._failure and monotonic() < self._retry:
+                raise self._failure.with_traceback(None)
             self.close()
-            now, verdicts = examples.position(self.record), self._verdicts()
+            began, now, verdicts = monotonic(), examples.position(self.record), self._verdicts()
             found = list(examples.newest(self.record, self.question, now, self.model.window))
-            return self._serve(self._track(train(self.model, self.question, found), now, verdicts))
+            took, self._failure = monotonic() - began, None
+            try:
+                fit = train(self.model, self.question, found)
+            except Exception as error:
+                if took > _STEP_SECONDS:  # or every step would read the record for a model that is down
+                    self._failure, self._retry = error, monotonic() + 50 * took
+                raise
+            return self._serve(self._track(fit, now, verdicts))
 
     def close(self) -> None:
         refit, self._refit, self._successor = self._refit, None, None

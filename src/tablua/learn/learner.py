@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
 from tablua.errors import RecordError
@@ -95,7 +96,7 @@ class Learner:
         from tablua.learn import censoring, stopping
 
         risk = stopping.checked_risk(risk)
-        with self._situations.lock:
+        with nullcontext() if history else self._situations.lock:
             seen = history or self._situation(task, n, facts, state)
             row, step = features.of_state(seen), seen.n + 1
         try:

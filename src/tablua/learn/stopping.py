@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from tablua.learn import metrics
 from tablua.learn.answers import StopAdvice
-from tablua.learn.examples import Example, held_out
+from tablua.learn.examples import Example
 from tablua.learn.features import Row
 from tablua.learn.fit import Fit
 from tablua.record import checks
+from tablua.record.text import digest
 
-HELD_OUT = 0.5  # the share of problems kept for the threshold
 CONFIDENCE = 0.7  # that the share of successes lost is within the risk; a half would hold it only on average
 MIN_AUROC = 0.6
 MIN_RUNS = 20  # of each kind, on each side of the split
@@ -40,10 +40,10 @@ def checked_risk(risk: object) -> float:
 
 
 def calibrated(examples: Sequence[Example]) -> Fit:
-    """A fit whose notes hold the lowest chance that it gave each held-out run, or why it cannot stop runs."""
+    """A fit whose notes hold the lowest promise that it gave each held-out success, or why it cannot stop runs."""
     from tablua.learn.training import train
 
-    kept = {problem for problem in {e.problem for e in examples} if held_out(problem, HELD_OUT)}
+    kept = set(sorted({e.problem for e in examples}, key=digest)[::2])
     known, unseen = [e for e in examples if e.problem not in kept], [e for e in examples if e.problem in kept]
     worked, failed = ({e.task for e in examples if e.label == label} for label in (1, 0))
     if any(
@@ -112,11 +112,11 @@ def _why_not(fit: Fit, risk: float) -> str:
 
 
 def threshold(fit: Fit, risk: float) -> float:
-    """The highest chance below which, with `CONFIDENCE`, at most `risk` of successful runs ever fall; or 0."""
+    """The highest promise below which, with `CONFIDENCE`, at most `risk` of successful runs ever fall; or 0."""
     successes, n = fit.notes["successes"], len(fit.notes["successes"])
     total, below, bar, tail, lost = fit.notes["weight"], 0.0, 0.0, 0.0, 0
     for p, weight in successes if risk else ():
-        while lost <= below / total * n:  # the binomial chance of seeing so few, were the risk exceeded
+        while lost <= round(below / total * n):  # the chance of seeing so few, were the risk exceeded
             ways = lgamma(n + 1) - lgamma(lost + 1) - lgamma(n - lost + 1)
             tail += exp(ways + lost * log(risk) + (n - lost) * log(1 - risk))
             lost += 1
