@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal, NamedTuple, TypeVar
 
@@ -15,8 +15,10 @@ from tablua.record.views import RunSummary
 K = TypeVar("K")
 Went = Literal["progress", "repeated", "broken", "idle", "refused"]
 LoopKind = Literal["repeat", "failure"]
+_Cell = tuple[str, str | int, Went, bool | None]  # a move, its situation, how it went, and if more passed
 
 MOST_STALLS = 4  # stands for that many or more
+LOOP_MOVES = 3
 
 _WASTED = ("repeated", "broken", "idle")
 # The row calls write no `tablua_step`, so for them the outcome and the stalls stand in for its columns.
@@ -29,6 +31,7 @@ select o.n, o.verb, coalesce(s.stage, ''), min(coalesce(s.stalls, 0), {MOST_STAL
 from tablua_outcome o left join tablua_state s using (task, n) left join tablua_step x using (task, n)
 where o.task = ? order by o.n
 """
+_CMD = "select substr(cmd, 1, 200) from tablua_action where task = ? and n = ? order by i limit 1"
 
 
 @dataclass(frozen=True)
@@ -53,11 +56,12 @@ class Ended(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """Steps in a row of one run, from step `n`."""
+    """Steps in a row of one run, from step `n`. `cmd` is the start of the first one's call."""
 
     task: str
     n: int
     steps: int
+    cmd: str
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ class Loop:
     """
 
     kind: LoopKind
-    moves: tuple[str, ...]
+    moves: tuple[str, ...]  # empty for the stretches of more than `LOOP_MOVES`, which are seldom alike
     error: str
     times: int
     runs: int
@@ -145,7 +149,7 @@ def waste(record: Record) -> Waste:
         tallies.setdefault((run.agent, run.ending, run.works), _Tally(run)).add(run, steps)
         made = [step for step in steps if step.went != "refused"]
         counts.update([(s.move, s.stage, s.stalls, s.went, s.more_passing) for s in made])
-        for loop in _loops(run.task, made):
+        for loop in _loops(source, run.task, made):
             key = (loop.kind, frozenset(loop.moves), loop.error)
             loops[key] = (_joined(*loops[key], loop) if key in loops else loop), run.task
 
@@ -156,14 +160,18 @@ def waste(record: Record) -> Waste:
         spends = [(name, _spend(group)) for name, group in groups.items()]
         return dict(sorted(spends, key=lambda found: -found[1].steps))
 
+    by_stage, by_stalls = Counter[_Cell](), Counter[_Cell]()
+    for (move, stage, stalls, went, more_passing), n in counts.items():
+        by_stage[move, stage, went, more_passing] += n
+        by_stalls[move, stalls, went, more_passing] += n
     return Waste(
         total=_spend(list(tallies.values())),
         by_success=by(lambda run: run.works),
         by_ending=[Ended(*key, spend) for key, spend in by(lambda run: (run.ending, run.works)).items()],
         by_agent=by(lambda run: run.agent),
         loops=sorted((loop for loop, _ in loops.values()), key=lambda loop: -loop.steps),
-        by_stage=_fared((move, stage, *how, n) for (move, stage, _, *how), n in counts.items()),
-        by_stalls=_fared((move, stalls, *how, n) for (move, _, stalls, *how), n in counts.items()),
+        by_stage=_fared(by_stage),
+        by_stalls=_fared(by_stalls),
     )
 
 
@@ -183,7 +191,7 @@ def _spend(tallies: Sequence[_Tally]) -> Spend:
     )
 
 
-def _loops(task: str, made: Sequence[_Step]) -> Iterator[Loop]:
+def _loops(record: Record, task: str, made: Sequence[_Step]) -> Iterator[Loop]:
     """A loop for each stretch of one run. Polling is no loop, and does not interrupt one."""
 
     def circles(step: _Step) -> bool:
@@ -192,35 +200,35 @@ def _loops(task: str, made: Sequence[_Step]) -> Iterator[Loop]:
     for circling, group in groupby((step for step in made if not step.waiting), circles):
         if circling and len(steps := list(group)) > 1:
             errors = Counter(step.error for step in steps if step.error)
+            moves = tuple(dict.fromkeys(step.move for step in steps))
             yield Loop(
                 kind="repeat" if all(step.went == "repeated" for step in steps) else "failure",
-                moves=tuple(dict.fromkeys(step.move for step in steps)),
+                moves=moves if len(moves) <= LOOP_MOVES else (),
                 error=errors.most_common(1)[0][0] if errors else "",
                 times=1,
                 runs=1,
                 steps=len(steps),
                 cost=_sum(step.cost for step in steps),
-                longest=Stretch(task, steps[0].n, len(steps)),
+                longest=Stretch(
+                    task, steps[0].n, len(steps), record.db.value(_CMD, (task, steps[0].n)) or ""
+                ),
             )
 
 
 def _joined(loop: Loop, last_task: str, more: Loop) -> Loop:
     shown = more if more.longest.steps > loop.longest.steps else loop
-    return Loop(
-        kind=loop.kind,
-        moves=shown.moves,
-        error=loop.error,
+    return replace(
+        shown,
         times=loop.times + 1,
         runs=loop.runs + (more.longest.task != last_task),
         steps=loop.steps + more.steps,
         cost=_sum([loop.cost, more.cost]),
-        longest=shown.longest,
     )
 
 
-def _fared(counts: Iterable[tuple[str, str | int, Went, bool | None, int]]) -> list[Fared]:
+def _fared(counts: Counter[_Cell]) -> list[Fared]:
     cells: defaultdict[tuple[str, str | int], Counter[str]] = defaultdict(Counter)
-    for move, situation, went, more_passing, n in counts:
+    for (move, situation, went, more_passing), n in counts.items():
         cells[move, situation].update(
             steps=n, progressed=n * (went == "progress"), more=n * bool(more_passing)
         )

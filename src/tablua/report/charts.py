@@ -20,13 +20,16 @@ def interval(
     value: float, low: float, high: float, mark: float, ends: tuple[float, float] | None = None
 ) -> Markup:
     """A share with its interval, against a dashed mark. The scale runs from 0 unless `ends` are given."""
-    left, right = ends or (0, next((top for top in (0.04, 0.1, 0.2, 0.4) if max(high, mark) <= top), 1))
+    left, right = ends or (
+        0,
+        next((top for top in (0.04, 0.08, 0.12, 0.2, 0.4, 0.6) if max(high, mark) <= top), 1),
+    )
     low, value, high = (min(max(x, left), right) for x in (low, value, high))
     chart = pygal.XY(
         height=78,
         xrange=(left, right),
         range=(0, 1),
-        x_labels=_ticks([left + (right - left) * i / 4 for i in range(5)], "{:+.0%}" if ends else "{:.0%}"),
+        x_labels=_ticks([left + (right - left) * i / 4 for i in range(5)], "{:z.0%}"),
         show_y_labels=False,
         margin=8,
         margin_left=14,
@@ -52,8 +55,9 @@ def calibration(head: HeadResult) -> Markup:
         }
         for found in head.calibration
     ]
-    chart.add("learner", dots)
-    if head.versus and (bins := getattr(head.versus, "calibration", ())):
+    chart.add("learner", dots, stroke=False)  # a line would make much of bins that hold few steps
+    if head.versus:
+        bins = head.versus.calibration
         chart.add("decider", [(found.predicted, found.observed) for found in bins], dots_size=3.5)
     return _svg(chart)
 
@@ -63,13 +67,13 @@ def learning_curve(head: HeadResult) -> Markup:
     curve = head.versus.curve if head.versus else head.curve
     points = [(log10(point.steps), point.score.brier or 0) for point in curve]
     level = (head.versus.decider if head.versus else head.base or curve[-1].score).brier or 0
-    left, right = floor(points[0][0]), max(ceil(points[-1][0]), floor(points[0][0]) + 1)
+    left, right = 1, max(points[-1][0] + 0.1, 2)
     top = ceil(max(level, *(y for _, y in points), 0.01) * 1.05 / 0.04) * 0.04
     chart = pygal.XY(
         height=280,
         xrange=(left, right),
         range=(0, top),
-        x_labels=_ticks(range(left, right + 1), "{:,}", lambda power: 10**power),
+        x_labels=_ticks(range(left, floor(right) + 1), "{:,}", lambda power: 10**power),
         y_labels=_ticks([top * i / 4 for i in range(5)], "{:.2f}"),
         x_title="steps learned from",
         y_title="error (Brier score)",

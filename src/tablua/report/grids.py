@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tablua.measure.waste import Fared
 
 FEW = 20  # a rate from fewer steps is shown, but not shaded or quoted
-MOST_MOVES, MOST_SITUATIONS = 12, 8
+MOST_MOVES, MOST_SITUATIONS = 15, 8
 
 
 class Grid(NamedTuple):

@@ -105,8 +105,9 @@ def _of(part: float, whole: float) -> str:
     return _percent(part / whole) if whole else "\N{EN DASH}"
 
 
-def _cost(cost: float | None) -> str:
-    return "\N{EN DASH}" if cost is None else f"{cost:,.4f}" if 0 < cost < 0.1 else f"{cost:,.2f}"
+def _cost(cost: float | None, whole: float | None = None) -> str:
+    """The parts of one `whole` get the same number of digits, so that a column lines up."""
+    return "\N{EN DASH}" if cost is None else f"{cost:,.{4 if (whole or cost) < 1 else 2}f}"
 
 
 def _link(task: str, n: int) -> str:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from itertools import islice
 from math import ceil
 from typing import Literal, NamedTuple
 
 from tablua import measure
 from tablua.errors import GateError
-from tablua.gates import Gate, GateState, load
+from tablua.gates import Gate, GateSource, GateState, load
 from tablua.gates.reader import BUILT_IN
 from tablua.measure import Audit, Experiment, Replay
 from tablua.record import Record
+from tablua.record.text import digest
+
+Source = Literal["given", "recorded", "general"]
 
 REPLAYED_STEPS = 100_000
 
@@ -41,19 +43,39 @@ class Unread(NamedTuple):
     why: str
 
 
+class Chosen(NamedTuple):
+    source: Source
+    gates: tuple[Gate, ...]
+    unread: list[Unread]
+
+    @property
+    def in_use(self) -> tuple[Gate, ...]:
+        """Those that a suggestion must add to."""
+        return () if self.source == "general" else self.gates
+
+
 class Rules(NamedTuple):
-    source: Literal["given", "recorded", "general"]
+    source: Source
     gates: list[Rule]
     unread: list[Unread]
-    stride: int  # one run in so many was replayed
+    stride: int  # about one run in so many was replayed
 
 
-def rules(record: Record, given: tuple[Gate, ...] | None) -> Rules:
-    found, unread = recorded(record) if given is None else (given, [])
-    gates = found or (load("general") if given is None else ())
+def choose(record: Record, given: GateSource) -> Chosen:
+    if given is not None:
+        return Chosen("given", load(given), [])
+    gates, unread = _recorded(record)
+    return Chosen("recorded", gates, unread) if gates else Chosen("general", load("general"), unread)
+
+
+def rules(record: Record, chosen: Chosen) -> Rules:
+    source, gates, unread = chosen
     stride = ceil(record.db.value("select count(*) from tablua_outcome") / REPLAYED_STEPS) or 1
     audits, experiments = measure.audit(record, gates), measure.verdicts(record, gates)
-    replays = measure.replay(record, gates, track=lambda runs: islice(runs, 0, None, stride))
+    # By digest, since runs often take turns, by agent or by the arm of an A/B.
+    replays = measure.replay(
+        record, gates, track=lambda runs: (found for found in runs if not digest(found[1].task) % stride)
+    )
     rows = [
         Rule(
             name=gate.name,
@@ -66,10 +88,10 @@ def rules(record: Record, given: tuple[Gate, ...] | None) -> Rules:
         )
         for gate, replay in zip(gates, replays, strict=True)
     ]
-    return Rules("given" if given is not None else "recorded" if found else "general", rows, unread, stride)
+    return Rules(source, rows, unread, stride)
 
 
-def recorded(record: Record) -> tuple[tuple[Gate, ...], list[Unread]]:
+def _recorded(record: Record) -> tuple[tuple[Gate, ...], list[Unread]]:
     """Every gate that a run ran under, as it last stood."""
     latest = {name: rest for name, *rest in record.db.rows(_RECORDED)}
     # The rows do not keep @fixed, but a built-in gate is known by its text.

@@ -87,5 +87,5 @@ function extend(by) {
 filters.oninput = search;
 filters.onsubmit = (event) => event.preventDefault();
 more.onclick = () => extend(100)[0].querySelector("a").focus();
-list.onclick = (event) => event.target.closest("a") || event.target.closest("tr").querySelector("a").click();
+list.addEventListener("click", ({ target }) => target.closest("a") || target.closest("tr").querySelector("a").click());
 search();

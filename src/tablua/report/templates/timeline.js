@@ -10,27 +10,29 @@ const OUTCOMES = {
   denied: ["held", "⊘", "denied"],
   null: ["none", "?", "cut off"],
 };
+const COMPLETE = [["none", "–", "no progress"], ["good", "✓", "progress"]];
 const HOLDS = { withheld: "withheld", refused: "refused", watched: "would have held", overridden: "was overridden for" };
 
 const passing = (step) => (step.passed === null ? "" : `${step.passed}/${step.total ?? "?"} passing`);
+const went = (step) => (step.outcome === "complete" ? COMPLETE[Number(step.progress > 0)] : OUTCOMES[step.outcome]);
 const field = (label, content) => [el("dt", label), el("dd", content)];
 const scrolling = (text) => el("pre", text, { tabIndex: text.length > 400 || text.split("\n").length > 8 ? 0 : -1 });
 
 function overview(steps) {
   const top = Math.max(...steps.map((step) => step.total ?? step.passed ?? 0));
   const columns = steps.map((step) => {
-    const [tone, mark, outcome] = OUTCOMES[step.outcome];
+    const [tone, mark, outcome] = went(step);
     const title = visible([`Step ${step.n}: ${step.move}`, outcome, passing(step)].filter(Boolean).join(", "));
     const bar = el(step.passed === null ? "i.untested" : "i");
     bar.style.setProperty("--share", step.passed / top);
-    const parts = [top > 0 && bar, el(`b.${tone}`, mark), el("small", step.n)];
+    const parts = [top > 0 && [el("small.passed", step.passed), bar], el(`b.${tone}`, mark), el("small", step.n)];
     return el("button", parts, { title, ariaLabel: title, tabIndex: -1, onclick: () => reveal(step.n) });
   });
-  const marks = Object.keys(OUTCOMES).filter((outcome) => steps.some((step) => String(step.outcome) === outcome));
+  const key = [...new Set(steps.map(went))].map(([tone, mark, words]) => el("span", [el(`b.${tone}`, mark), ` ${words}`]));
   return el("figure", [
     el("h4", top ? `Tests passing after each step, of ${top}` : "How each step went"),
     el("div.strip", columns),
-    el("figcaption.legend", marks.map((key) => OUTCOMES[key]).map(([tone, mark, words]) => el("span", [el(`b.${tone}`, mark), " ", words]))),
+    el("figcaption.legend", key),
   ]);
 }
 
@@ -96,11 +98,11 @@ function timeline(run, detail, n) {
   const steps = detail.steps.slice(start, start + PAGE);
   const [earlier, later] = [detail.steps[start - 1], detail.steps[start + PAGE]];
   const about = Object.entries({ ...(run.problem === run.task ? {} : { problem: run.problem }), ...detail.facts });
-  const pairs = (entries) => entries.map((entry) => entry.join(" ")).join(" · ");
+  const pairs = (entries) => entries.map((entry) => entry.join(": ")).join(" · ");
   return [
     el("p", [result(run), ` ${count(run.steps, "step")}`, run.cost !== null && `, cost ${money(run.cost)}`, `, ${ending(run)}`]),
     el("p.quiet", pairs(about)),
-    Object.keys(detail.gates).length > 0 && el("p.quiet", `Gates: ${pairs(Object.entries(detail.gates))}`),
+    Object.keys(detail.gates).length > 0 && el("p.quiet", `Gates · ${pairs(Object.entries(detail.gates))}`),
     steps.length > 0 && overview(steps),
     earlier && el("a", "Earlier steps", { href: link(run.task, earlier.n) }),
     el("ol", steps.map(stepItem)),
@@ -129,7 +131,10 @@ async function route() {
   reveal(n);
 }
 
-dialog.onclick = (event) => event.target === dialog && dialog.close();
-dialog.onclose = () => dialog.open || !location.hash.startsWith("#run=") || history.replaceState(null, "", "#-");
+dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
+dialog.onclose = () => {
+  // Or the link that opened it would do nothing a second time.
+  if (!dialog.open && location.hash.startsWith("#run=")) history.replaceState(null, "", location.href.split("#")[0]);
+};
 addEventListener("hashchange", route);
 route();
