@@ -67,7 +67,7 @@ def test_bad_input_loses_nothing(db, tmp_path):
         for place, why in (
             (db, "overwritten"),
             (tmp_path / "no" / "a.html", "No such"),
-            (tmp_path, "directory"),
+            (tmp_path, "no page"),
         ):
             with pytest.raises(InputError, match=why):
                 page.write_report(record, place)

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from tablua import measure
 from tablua.errors import TabluaError
-from tablua.gates import GateSource
+from tablua.gates import GateSource, load
 from tablua.learn.evaluation import Evaluation, evaluate
 from tablua.measure import Suggestions
 from tablua.measure.waste import Waste, waste
@@ -39,7 +39,7 @@ class Report:
 
 def gather(record: Record, gates: GateSource = None) -> Report:
     """With no `gates`, it measures those that the runs ran under, or else the general set."""
-    chosen = choose(record, gates)
+    given = None if gates is None else load(gates)  # the caller's mistake is an error, and no section's
     name, failures = Path(record.db.name).name, {}
 
     def part(title: str, make: Callable[[], T]) -> T | None:
@@ -51,8 +51,8 @@ def gather(record: Record, gates: GateSource = None) -> Report:
             return None
 
     spent = part("waste", lambda: waste(record))
-    ruled = part("rules", lambda: rules(record, chosen))
-    suggested = part("suggestions", lambda: measure.suggest(record, chosen.in_use))
+    ruled = part("rules", lambda: rules(record, choose(record, given)))
+    suggested = part("suggestions", lambda: measure.suggest(record, choose(record, given).in_use))
     learner = part("learner", lambda: evaluate(record, HEADS, steps=EVALUATED_STEPS))
     runs = part("runs", lambda: chosen_runs(record, _examples(spent, ruled)))
     return Report(name, spent, ruled, suggested, learner, runs, failures)

@@ -33,14 +33,14 @@ _SECTIONS = (
 
 def write_report(record: Record, path: str | os.PathLike[str], gates: GateSource = None) -> Report:
     """Writes the page, and returns what it shows. An earlier page stays whole until the new one is."""
-    target = Path(path)
+    target = Path(path).resolve()
     draft = Path(f"{target}.{os.getpid()}.part")
     try:
-        if target.is_file() and target.stat().st_size and target.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"{path} exists and would be overwritten; name the page something.html")
+        if target.exists() and not _replaceable(target):
+            raise InputError(f"{path} exists and is no page, so it is not overwritten; name a new .html file")
         draft.touch()  # so that a bad place is refused before the work
         report = contents.gather(record, gates)
-        draft.write_text(render(report), encoding="utf-8")
+        draft.write_text(render(report), encoding="utf-8", errors="replace")
         draft.replace(target)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; choose a file that can be written") from error
@@ -48,6 +48,13 @@ def write_report(record: Record, path: str | os.PathLike[str], gates: GateSource
         if draft.exists():
             draft.unlink()
     return report
+
+
+def _replaceable(target: Path) -> bool:
+    if not target.is_file():
+        return False
+    with target.open("rb") as file:
+        return target.suffix.lower() == ".html" or file.read(9).lower() in (b"", b"<!doctype")
 
 
 def render(report: Report) -> str:
@@ -61,7 +68,7 @@ def render(report: Report) -> str:
                 body = templates.get_template(f"{name}.html").render(room=room)
         except Exception as error:  # one section's fault must not cost the others
             report.failures[name] = f"{type(error).__name__}: {error}"
-        room -= len(body.encode())
+        room -= len(body.encode(errors="replace"))
         failure = report.failures.get(part) or report.failures.get(name)
         sections.append((name, question, label, Markup(body), "" if body else failure))
     return templates.get_template("page.html").render(sections=sections, today=date.today())

@@ -33,7 +33,7 @@ class Runs(NamedTuple):
 class Packed(NamedTuple):
     """The runs that fit. The page unpacks a bundle only when one of its runs is wanted."""
 
-    index: list[tuple[RunSummary, int]]  # latest first, each with the number of its bundle
+    listed: list[tuple[RunSummary, int]]  # latest first, each with the number of its bundle
     bundles: list[str]
 
 
@@ -56,7 +56,8 @@ def chosen_runs(record: Record, examples: Iterable[str]) -> Runs:
 
 def pack(runs: Runs, room: int) -> Packed:
     """As many of the runs as fit in `room` bytes."""
-    index, bundles = [], []
+    index = []
+    bundles: list[str] = []
     for bundle in _bundles(list(zip(runs.order, runs.shown, strict=True))):
         text = json.dumps({found.run.task: found[1:] for _, found in bundle}, separators=(",", ":"))
         packed = b64encode(zlib.compress(text.encode())).decode()
