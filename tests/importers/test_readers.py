@@ -197,3 +197,26 @@ def test_claude_codes_printed_stream(read):
         "s/1": ["x"],
         "s/a/1": [""],
     }
+
+
+def test_a_forks_copied_turns_keep_their_parents_names(read):
+    copied = [json.loads(line) for line in logs.claude_code(CALLS, "fork").splitlines()]
+    runs = read(
+        lines(record | {"forkedFrom": {"sessionId": "s1"}} for record in copied)
+        + logs.claude_code(CALLS, "fork")
+    )
+    assert [run["task"] for run in runs] == ["s1/1", "fork/1"]
+
+
+def test_codexs_earliest_rollouts_have_no_envelopes(read):
+    items = [json.loads(line)["payload"] for line in logs.codex(CALLS).splitlines()[2:]]
+    [run] = read(
+        lines([{"id": "old", "timestamp": "t", "instructions": None}, {"record_type": "state"}, *items])
+    )
+    assert (run["task"], column(run, "exit"), read.passed_over) == ("old/1", [0, 0, 127], [])
+
+
+def test_an_atif_subagent_is_a_run_of_its_own(read):
+    inner = json.loads(logs.atif(CALLS[:1])) | {"trajectory_id": "helper"}
+    runs = read(json.loads(logs.atif(CALLS)) | {"subagent_trajectories": [inner]})
+    assert [(run["task"], len(run["steps"])) for run in runs] == [("s1", 3), ("s1/helper", 1)]
