@@ -1,7 +1,5 @@
 """A gate, as read from its Gherkin, and the one test of whether it holds a call."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 

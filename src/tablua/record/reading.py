@@ -45,9 +45,9 @@ select k.n, coalesce(o.verb, d.chosen), o.outcome, o.progress, o.passed, o.total
   s.cause, s.pages_ok, s.own_checks, s.ask, s.versions,
   x.call, x.changing, x.waiting, x.result, x.failure, x.error, x.size, x.exit,
   x.skipped, x.reasons, x.pages_ok, x.undefined, x.cost
-from (select n from tablua_state where task = ?1 and n >= ?2
-      union select n from tablua_decision where task = ?1 and n >= ?2
-      union select n from tablua_outcome where task = ?1 and n >= ?2) k
+from (select n from tablua_state where task = ?1 and n between ?2 and ?3
+      union select n from tablua_decision where task = ?1 and n between ?2 and ?3
+      union select n from tablua_outcome where task = ?1 and n between ?2 and ?3) k
 left join tablua_state s on s.task = ?1 and s.n = k.n
 left join tablua_decision d on d.task = ?1 and d.n = k.n
 left join tablua_outcome o on o.task = ?1 and o.n = k.n
@@ -118,13 +118,13 @@ def runs(record: Record) -> Iterator[tuple[Record, RunRow]]:
                 seen.add(run.uid)
 
 
-def stored_steps(record: Record, task: str, first: int = 0) -> list[StoredStep]:
-    """A run's steps from step `first` on."""
+def stored_steps(record: Record, task: str, first: int = 0, last: int = 1 << 62) -> list[StoredStep]:
+    """A run's steps from `first` to `last`."""
     facts: dict[int, dict[str, Fact]] = {}
-    query = "select n, name, value, boolean from tablua_fact where task = ? and n >= ?"
-    for n, name, value, boolean in record.db.rows(query, (task, max(first, 1))):
+    query = "select n, name, value, boolean from tablua_fact where task = ? and n between ? and ?"
+    for n, name, value, boolean in record.db.rows(query, (task, max(first, 1), last)):
         facts.setdefault(n, {})[name] = bool(value) if boolean else value
-    rows = record.db.rows(_STEPS, (task, first))
+    rows = record.db.rows(_STEPS, (task, first, last))
     try:
         return [_stored(record, row, facts.get(row[0], {})) for row in rows]
     except (ValueError, TypeError) as error:

@@ -3,8 +3,6 @@
 They are NamedTuples, not dataclasses, because a hook process cannot afford to import those.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Literal, NamedTuple, get_args
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from hashlib import blake2b, sha256
+from _blake2 import blake2b  # hashlib's own, without the 2 ms that a hook would spend loading OpenSSL
 
 from tablua.record.secrets import mask
 
@@ -36,6 +36,8 @@ def stored(text: str, limit: int = LIMIT) -> str:
         head = tail = text = mask(text)
         if len(text) <= limit:
             return text
+    from hashlib import sha256
+
     keep = (limit - _MARK) // 2
     whole = f"{len(text)} characters in all, sha256 {sha256(text.encode()).hexdigest()}"
     return f"{head[:keep]}\n[cut: {whole}]\n{tail[-keep:]}"
