@@ -99,6 +99,7 @@ def _svg(chart: Any) -> Markup:
     for parent in list(root.iter()):
         # A comment's tag is no string.
         parent[:] = [part for part in parent if isinstance(part.tag, str) and part.tag not in _UNUSED]
-    del root.attrib["id"]
+    for name in ("id", "xmlns"):
+        root.attrib.pop(name, None)
     root.set("aria-hidden", "true")  # its caption gives the figures in words
     return Markup(pygal.etree.etree.tostring(root, encoding="unicode"))

@@ -32,7 +32,7 @@ def grid(rows: Sequence[Fared]) -> Grid:
         moves[row.move] += row.steps
         situations[row.situation] += row.steps
     return Grid(
-        moves=[move for move, _ in moves.most_common(MOST_MOVES)],
+        moves=sorted(moves, key=lambda move: (-moves[move], move))[:MOST_MOVES],
         situations=[situation for situation, _ in situations.most_common(MOST_SITUATIONS)],
         cells={(row.move, row.situation): row for row in rows},
         moves_left_out=max(len(moves) - MOST_MOVES, 0),
