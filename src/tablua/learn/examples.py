@@ -89,7 +89,7 @@ class Trail:
     def read(self, last: int = WHOLE_RUN, since: int = 0) -> None:
         """Reads up to step `last`. Steps before `since` only go into the history."""
         history = self.history
-        steps = [s for s in reading.stored_steps(self.source, self.run.task, self.next) if s.n <= last]
+        steps = reading.stored_steps(self.source, self.run.task, self.next, last)
         late = {stored.n: {keyword for keyword, _ in stored.late} for stored in steps if stored.late}
         self.next = last + 1
         for step in reading.advance(history, steps):

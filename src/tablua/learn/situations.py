@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from tablua.learn.heads import WHOLE_RUN
 from tablua.record import Facts, History, Record, checks, reading
 
 _RUNS = 256
@@ -42,7 +43,7 @@ class Situations:
         read = self._runs.pop(task, None)
         if read is None or not self._stands(read, task, n):
             read = _Read(reading.start(self.record, reading.run_row(self.record, task)), 0, [])
-        steps = [s for s in reading.stored_steps(self.record, task, read.next) if n is None or s.n <= n]
+        steps = reading.stored_steps(self.record, task, read.next, WHOLE_RUN if n is None else n)
         own = [steps.pop()] if steps and (steps[-1].call is None if n is None else steps[-1].n == n) else []
         list(reading.advance(read.history, steps))
         unfinished = [*read.unfinished, *[stored.n for stored in steps if stored.result is None]]
