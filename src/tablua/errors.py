@@ -36,13 +36,18 @@ class MissingExtraError(TabluaError, ImportError):
         return f"{feature} needs the {extra} extra: in Tablua's folder, run pip install '.[{extra}]'"
 
 
-def nearest(word: str, known: Iterable[str]) -> str | None:
+def nearest(word: str, known: Iterable[str], likeness: float = 0) -> str | None:
     """The known word or phrase most like `word`, for a "did you mean"."""
     from difflib import get_close_matches
 
     by_case = {name.casefold(): name for name in known}
-    close = get_close_matches(word[:200].casefold(), by_case, n=1, cutoff=0)
+    close = get_close_matches(word[:200].strip().casefold(), by_case, n=1, cutoff=likeness)
     return by_case[close[0]] if close else None
+
+
+def misspelling_of(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` was meant for, where words of the user's own are allowed too."""
+    return nearest(word, known, 0.8)
 
 
 def brief(value: object) -> str:

@@ -138,6 +138,15 @@ def test_a_run_that_has_grown_gets_its_new_steps_and_missing_results():
             import_run(t, logged("1", "other"))
 
 
+def test_an_import_never_contradicts_the_record():
+    with tablua.open(":memory:") as t:
+        import_run(t, {"task": "a", "works": True, "steps": [{"move": "x"}]})
+        with pytest.raises(ConflictError, match="another verdict"):
+            import_run(t, {"task": "a", "works": False, "steps": [{"move": "x"}]})
+        with pytest.raises(ConflictError, match="another step 1"):
+            import_run(t, {"task": "a", "steps": [{"move": "x", "outcome": "broken"}]})
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -38,6 +38,28 @@ def test_resuming_goes_on_with_the_history_and_the_switches(db):
         assert harness.start("a", resume=True).task == "a#2"
 
 
+def test_a_name_with_a_number_is_no_attempt_at_another(start):
+    harness = start("acme/api#12").harness
+    assert harness.start("acme/api", resume=True).task == "acme/api"
+    assert harness.start("acme/api").task == "acme/api#2"
+
+
+def test_a_run_resumed_under_other_gates_records_them(start):
+    start().record("read")
+    run = start("b", gates=WATCH).harness.start("a", resume=True)
+    assert rows(run, "select task, n, name from tablua_switch join tablua_gate using (gateset)") == [
+        ("a", 2, "no_edit")
+    ]
+
+
+def test_a_call_that_was_begun_is_ended_only_by_its_own_move(start):
+    with start() as run:
+        run.begin("deploy"), run.begin("read", "a"), run.begin("read", "b")
+        run.record("read", "a")
+    steps = "select chosen, outcome from tablua_decision left join tablua_outcome using (task, n)"
+    assert rows(run, steps) == [("read", "complete"), ("deploy", None), ("read", None)]
+
+
 def test_check_writes_nothing(start):
     run = start()
     run.record("read", "a"), run.record("read", "a")

@@ -12,7 +12,9 @@ from tablua.record.sharing import share
 def fill(path, runs=2, word="private"):
     with tablua.Harness(path, changes={"edit"}, mode="off") as harness:
         for _ in range(runs):
-            with harness.start("ticket", facts={"agent": "gpt-4", "title": f"a {word} matter"}) as run:
+            with harness.start(
+                "ticket", facts={"agent": "gpt-4", "title": f"a {word} matter", "file": f"{word}/a.py"}
+            ) as run:
                 run.note(ask=word, cause=f"the {word} page")
                 for _ in range(3):
                     run.record("edit", word, word, passed=0, total=1, failing={word: word}, files={word: 1})
@@ -64,6 +66,37 @@ def test_a_run_that_went_on_replaces_its_copy(db):
             run.record("read")
         assert share(harness.record, shared).copied == 1
         assert shared.db.rows("select steps, ending from tablua_run") == [(1, "finished")]
+
+
+def test_a_new_verdict_or_text_replaces_the_copy(db):
+    fill(db, runs=1)
+    with tablua.open(db) as t, tablua.open(":memory:") as shared:
+        share(t, shared)
+        t.run("ticket", works=True)
+        assert (share(t, shared).copied, shared.db.value("select works from tablua_run")) == (1, 1)
+        assert [share(t, shared, text=text).copied for text in (True, True, False)] == [1, 0, 0]
+
+
+def test_steps_of_the_row_calls_keep_their_history_without_their_text(db):
+    with tablua.open(db) as t, tablua.open(":memory:") as shared:
+        for n, output in enumerate(["one", "two", "two", "two"], 1):
+            t.action("a", n, cmd="edit", output=output, exit=1)
+            t.outcome("a", n, "write_code", "broken")
+        t.run("a")
+        before = histories(t)
+        share(t, shared)
+        pruning.prune(t, pruning.plan(t))
+        assert histories(t) == histories(shared) == before
+        assert [rounds for _, _, rounds, _ in before[0]] == [0, 0, 1, 2]
+
+
+def test_pruning_leaves_the_hosts_tables_alone(db):
+    fill(db)
+    with tablua.open(db) as t:
+        t.db.rows("create table notes (body)")
+        t.db.rows("insert into notes (rowid, body) values (7, 'mine')")
+        pruning.prune(t, pruning.plan(t))
+        assert t.db.rows("select rowid, body from notes") == [(7, "mine")]
 
 
 def test_many_agents_share_at_once_under_the_same_names(tmp_path):

@@ -35,6 +35,16 @@ SECRETS = [
     f'{{"cmd": "login token=\\"{BODY}\\""}}',
     f"https://example.com/v1?api_key={BODY}&q=1",
     f"tool --api-key {BODY}",
+    *(
+        f"{before}{secret}{BODY}"
+        for before in ("keys\\n", "keys\\t", "\x1b[32m", "\x1b[K")
+        for secret in ("hf_", "gsk_", "sk-ant-", "Bearer ", f"eyJ{BODY}.eyJ{BODY}.")
+    ),
+    f"DB_PASSWORD=Tr0ub4$dor&{BODY}",
+    f'password: "Xk&m$({BODY}"',
+    f"postgres://app:wJal/{BODY}@db/x",
+    f'["mysql","--password","{BODY}"]',
+    f"Authorization: token {BODY}",
 ]
 
 
@@ -44,9 +54,15 @@ def test_secrets_are_masked_once(text):
     assert mask(mask(text)) == mask(text)
 
 
+@pytest.mark.parametrize("text", ["DB_PASSWORD={}", "mysql --password={}", '{{"password": "{}"}}'])
+def test_a_password_needs_no_digit_where_it_cannot_be_code(text):
+    assert "horse" not in mask(text.format("correcthorse"))
+
+
 @pytest.mark.parametrize(
     "text",
     [
+        "API_KEY=$OPENAI_API_KEY_2 run --token ${GITHUB_TOKEN}",
         "task-0123456789abcdef0123 and risk-assessment-for-the-quarter",
         "the bearer of bad news; Bearer authentication",
         "password = form.cleaned_data['password1']",
@@ -110,6 +126,9 @@ def test_storing_twice_changes_nothing(text):
         ("/var/folders/a/b/T/one", "/var/folders/a/b/T/two"),
         ('File "app.py", line 12, in f', 'File "app.py", line 140, in f'),
         ("app.py:12: AssertionError", "app.py:13: AssertionError"),
+        ("  duration_ms: 9.405102\n# duration_ms 188.56", "  duration_ms: 11.2\n# duration_ms 90.1"),
+        ("Time: 0.123", "Time: 0.5"),
+        ("   9 | a\n> 10 | b", "  11 | a\n> 12 | b"),
         ("src/lib.rs:10:5", "src/lib.rs:12:9"),
         ("2027-01-02 10:00:01,123 ERROR x", "2027-01-03 09:10:59,004 ERROR x"),
     ],
@@ -122,6 +141,8 @@ def test_noise_is_no_part_of_a_failure(one, other):
     ("one", "other"),
     [
         ("assert 1 == 2", "assert 3 == 2"),
+        ("E assert '10:00:00' == '12:30:00'", "E assert '11:59:00' == '12:30:00'"),
+        ("E assert '5s' == '1m'", "E assert '6s' == '1m'"),
         ("got 0x1f", "got 0x2f"),
         ("3 students", "4 students"),
         ("{'a':1}", "{'a':2}"),

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from tablua.errors import GateError, brief, nearest
+from tablua.errors import GateError, brief, misspelling_of, nearest
 from tablua.gates import wording
 from tablua.gates.gate import Condition
 from tablua.record import Call, Fact, History
@@ -81,6 +81,14 @@ def keyword(text: str) -> str:
     return next((known for known in KEYWORDS if known.lower() == text.lower()), text)
 
 
+def _effects(text: str) -> frozenset[str]:
+    named = frozenset(keyword(word.strip("\"'")) for word in re.split(r",? or |, ?", text))
+    for own in named.difference(KEYWORDS):
+        if meant := misspelling_of(own, KEYWORDS):
+            raise GateError(f"{brief(own)} is not an effect; the nearest is {meant!r}")
+    return named
+
+
 def _number(history: History, name: str) -> float:
     """A fact as a number. Every comparison with one that is missing, or is text, is false."""
     value = _fact(history, name)
@@ -94,17 +102,17 @@ def _fact(history: History, name: str) -> Fact | None:
 
 
 @phrase(
-    "(the )fact {name} is {text}",
-    "(the )fact {name} equals {text}",
-    negated=("(the )fact {name} is not {text}", "(the )fact {name} does not equal {text}"),
+    "(the )fact {name} is {names}",
+    "(the )fact {name} equals {names}",
+    negated=("(the )fact {name} is not {names}", "(the )fact {name} does not equal {names}"),
 )
-def _fact_equals(history: History, name: str, text: str) -> bool:
+def _fact_equals(history: History, name: str, texts: frozenset[str]) -> bool:
     value = _fact(history, name)
     if isinstance(value, bool):
-        return text.lower() in (("true", "yes", "1") if value else ("false", "no", "0"))
+        return not texts.isdisjoint(("true", "yes", "1") if value else ("false", "no", "0"))
     if isinstance(value, int | float):
-        return bool(re.fullmatch(r"-?\d+(\.\d+)?", text)) and value == float(text)
-    return value is not None and value.lower() == text.lower()
+        return any(re.fullmatch(r"-?\d+(\.\d+)?", text) and value == float(text) for text in texts)
+    return value is not None and value.lower() in texts
 
 
 @phrase(
@@ -112,11 +120,8 @@ def _fact_equals(history: History, name: str, text: str) -> bool:
     "(the )fact {name} is more than {number}",
     "(the )fact {name} is greater than {number}",
     "(the )fact {name} is above {number}",
-    negated=(
-        "(the )fact {name} does not exceed {number}",
-        "(the )fact {name} is not more than {number}",
-        "(the )fact {name} is at most {number}",
-    ),
+    "(the )fact {name} is over {number}",
+    negated=("(the )fact {name} does not exceed {number}", "(the )fact {name} is not more than {number}"),
 )
 def _fact_exceeds(history: History, name: str, value: float) -> bool:
     return _number(history, name) > value
@@ -127,17 +132,28 @@ def _fact_reaches(history: History, name: str, value: float) -> bool:
     return _number(history, name) >= value
 
 
+@phrase("(the )fact {name} is at most {number}", "(the )fact {name} is {number} or less")
+def _fact_is_within(history: History, name: str, value: float) -> bool:
+    return _number(history, name) <= value
+
+
 @phrase("(the )fact {name} is less than {number}", "(the )fact {name} is below {number}")
 def _fact_is_below(history: History, name: str, value: float) -> bool:
     return _number(history, name) < value
 
 
-@phrase("(the )stage (is ){names}", negated="(the )stage is not {names}")
+@phrase(
+    "(the )stage is {names}", "stage {names}", negated=("(the )stage is not {names}", "stage not {names}")
+)
 def _stage(history: History, stages: frozenset[str]) -> bool:
     return history.state.stage.lower() in stages
 
 
-@phrase("(the )last move (was ){names}", negated="(the )last move (was )not {names}")
+@phrase(
+    "(the )last move was {names}",
+    "last move {names}",
+    negated=("(the )last move was not {names}", "last move not {names}"),
+)
 def _last_move(history: History, moves: frozenset[str]) -> bool:
     return history.state.last_verb.lower() in moves
 
@@ -207,10 +223,10 @@ def _any_since_change(history: History) -> bool:
 @phrase(
     "the last change had the effect {text}",
     negated="the last change did not have the effect {text}",
-    convert=keyword,
+    convert=_effects,
 )
-def _change_had(history: History, effect: str) -> bool:
-    return effect in history.change_effects
+def _change_had(history: History, effects: frozenset[str]) -> bool:
+    return not effects.isdisjoint(history.change_effects)
 
 
 @phrase("the last change had an effect", negated="the last change had no effect")

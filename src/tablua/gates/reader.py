@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from tablua.errors import GateError, brief, nearest
+from tablua.errors import GateError, brief, misspelling_of, nearest
 from tablua.gates import syntax, wording
 from tablua.gates.conditions import condition, keyword
 from tablua.gates.consequences import consequence
@@ -84,7 +84,7 @@ def _gate(name: str, parts: list[syntax.Parsed], file: str) -> Gate:
             _at(file, line, _claim, text, line) for text, line in reasons.items() if text not in unmeasured
         ),
         unmeasured="; ".join(text.partition(":")[2].strip() or text for text in unmeasured),
-        tags=_at(file, parts[0]["line"], _tags, frozenset(tag for part in parts for tag in part["tags"])),
+        tags=_at(file, parts[0]["line"], _tags, parts),
         file=file,
     )
 
@@ -102,11 +102,13 @@ def _name(scenario: syntax.Parsed) -> str:
     return name
 
 
-def _tags(tags: frozenset[str]) -> frozenset[str]:
+def _tags(parts: list[syntax.Parsed]) -> frozenset[str]:
+    tags = frozenset(tag for part in parts for tag in part["tags"])
     for tag in tags.difference(_TAGS):
-        # A misspelt @watch would enforce the gate.
-        for meant in (known for known in _TAGS if len(set(tag) ^ set(known)) <= 2 and tag[:2] == known[:2]):
+        if meant := misspelling_of(tag, _TAGS):  # a misspelt @watch would enforce the gate
             raise GateError(f"@{tag} is not a tag of Tablua's; write @{meant}, or a tag less like it")
+    for tag in tags.intersection(_TAGS).difference(parts[0]["tags"]):
+        raise GateError(f"@{tag} is for a whole gate; put it on this first scenario, or name the other apart")
     if "fixed" in tags and tags & {"watch", "retired"}:
         raise GateError("a @fixed gate is always on, so it cannot be @watch or @retired too; remove one tag")
     return tags

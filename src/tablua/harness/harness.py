@@ -24,10 +24,11 @@ if TYPE_CHECKING:
 Names = tuple[str, ...]
 
 _RESUMABLE = (None, "interrupted", "error", "out of budget")
-_SWITCHES = """
-select g.name, g.state from tablua_task t join tablua_gate g using (gateset)
-where t.task = ? and gateset != '' and g.retired_by is null
+_GATESET = """
+select coalesce((select gateset from tablua_switch where task = ?1 order by n desc limit 1),
+                (select gateset from tablua_task where task = ?1), '')
 """
+_SWITCHES = "select name, state from tablua_gate where gateset = ?1 and ?1 != '' and retired_by is null"
 
 
 class Harness:
@@ -145,9 +146,10 @@ class Harness:
         trial = self.trial if self.trial not in off + on else ""
         arm = trial and ("on" if os.urandom(1)[0] & 1 else "off")
         gates = self._gateset((*off, trial) if arm == "off" else off, (*on, trial) if arm == "on" else on)
-        task = self._unused(name)
-        problem = problem or (name if task == name else reading.run_row(self.record, name).problem)
-        writing.task(sql, task, problem, gateset=gates.id, trial=trial, arm=arm, at=writing.now())
+        task, attempt = self._unused(name)
+        earlier = "select problem from tablua_task where name = ? order by attempt limit 1"
+        problem = problem or self.record.db.value(earlier, (name,)) or name
+        writing.task(sql, task, problem, "", gates.id, trial, arm, writing.now(), (name, attempt))
         writing.facts(sql, (task, 0), facts)
         history = History(self.record.wait_budget)
         history.facts.update(facts)
@@ -155,19 +157,22 @@ class Harness:
 
     def _resumed(self, task: str, facts: Facts, off: Names, on: Names) -> Run:
         # It keeps the switches that it was started with, and so its arm in a trial.
-        was = dict(self.record.db.rows(_SWITCHES, (task,)))
+        gateset = self.record.db.value(_GATESET, (task,))
+        was = dict(self.record.db.rows(_SWITCHES, (gateset,)))
         free = [gate for gate in self.gates if not gate.fixed and gate.name not in off + on]
         off += tuple(gate.name for gate in free if was.get(gate.name) == "off")
         on += tuple(gate.name for gate in free if was.get(gate.name) == "on" and gate.state == "watching")
 
-        journal = Journal(self.record, task)
+        journal, gates = Journal(self.record, task), self._gateset(off, on)
         with journal.write() as sql:
             sql.execute("delete from tablua_run where task = ?", (task,))
             if not self._short_lived:  # there, another process may be about to end these calls
                 pending.cut_off(sql, journal)
             if journal.news(facts):
                 journal.note(sql, facts)
-        return Run(self, journal, self._gateset(off, on))
+            if gates.id != gateset:
+                sql.execute("replace into tablua_switch values (?, ?, ?)", (*journal.key, gates.id))
+        return Run(self, journal, gates)
 
     def _gateset(self, off: Names, on: Names) -> GateSet:
         if (off, on) not in self._gatesets:
@@ -179,9 +184,9 @@ class Harness:
         rows = self.record.db.rows(query, (checks.name("the run's name", name),))
         return rows[0] if rows else (name, 1)
 
-    def _unused(self, name: str) -> str:
+    def _unused(self, name: str) -> tuple[str, int]:
         task, attempt = self._latest(name)
         while reading.exists(self.record, task):
             attempt += 1
             task = f"{name}#{attempt}"
-        return task
+        return task, attempt

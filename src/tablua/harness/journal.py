@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping
 from sqlite3 import Cursor
 from typing import Any, NamedTuple
@@ -127,10 +126,8 @@ class Journal:
         if step.outcome:
             writing.OUTCOME.add(sql, (*key, *_outcome_row(step), ""))
             writing.effects(sql, key, step.details)
-        before = (history.failing, history.rounds, history.repeats(call))
-        writing.STEP.add(
-            sql, (*key, *_step_row(step, before), entry.tokens_in, entry.tokens_out, entry.call_id)
-        )
+        extras = entry.tokens_in, entry.tokens_out, entry.call_id
+        writing.STEP.add(sql, (*key, *writing.step_columns(history, step), *extras))
         history.add(step)
         return step
 
@@ -157,7 +154,8 @@ class Journal:
                 value = (
                     (None, stored(answer)) if isinstance(answer, str) else (checks.number(name, answer), "")
                 )
-                writing.FEATURE.add(sql, (*self.key, checks.name("an opinion's name", name), *value))
+                row = (*self.key, checks.name("an opinion's name", name), *value)
+                sql.execute("replace into tablua_feature values (?, ?, ?, ?, ?)", row)
 
     def _state_with(self, given: Mapping[str, Any]) -> State:
         fields = dict(given)
@@ -171,14 +169,3 @@ def _outcome_row(step: Step) -> tuple[object, ...]:
     marks = ("Regressed" in step.effects, "Same Failure" in step.effects)
     names = writing.failing_names(result.failing)
     return (step.move, step.outcome, step.progress, *marks, result.passed, result.total, names)
-
-
-def _step_row(step: Step, before: tuple[bool, int, int]) -> tuple[object, ...]:
-    call, result = step.call, step.result
-    reasons = [test[1:] for test in result.failing]
-    return (
-        *(call.key, result.key, result.failure, call.changing, call.waiting, step.new, *before),
-        *(result.error, result.size, result.exit, result.skipped),
-        json.dumps(reasons) if any(map(any, reasons)) else None,
-        *(result.pages_ok, result.undefined, result.cost),
-    )

@@ -10,12 +10,18 @@ from tablua.record.text import call_key
 
 
 def add(sql: Cursor, task: str, call_id: str, call: Call, cmd: str, by: str) -> None:
+    if call_id:
+        remove(sql, task, call_id, call.move)
     row = (task, call_id, call.move, cmd, by, call.changing, call.waiting, writing.now())
-    sql.execute("replace into tablua_pending values (?, ?, ?, ?, ?, ?, ?, ?)", row)
+    sql.execute("insert into tablua_pending values (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
 
-def remove(sql: Cursor, task: str, call_id: str) -> None:
-    sql.execute("delete from tablua_pending where task = ? and call_id = ?", (task, call_id))
+def remove(sql: Cursor, task: str, call_id: str, move: str) -> None:
+    """Forgets the call with this id, or with no id, the oldest of this move."""
+    oldest = (
+        "select min(rowid) from tablua_pending where task = ?1 and call_id = ?2 and (?2 != '' or move = ?3)"
+    )
+    sql.execute(f"delete from tablua_pending where rowid = ({oldest})", (task, call_id, move))
 
 
 def cut_off(sql: Cursor, journal: Journal) -> None:
@@ -24,4 +30,4 @@ def cut_off(sql: Cursor, journal: Journal) -> None:
     for call_id, move, cmd, by, changing, waiting, at in sql.execute(query, (journal.task,)).fetchall():
         call = Call(move, call_key(move, cmd) if cmd else None, bool(changing), bool(waiting))
         journal.append(sql, call, None, Entry(cmd, by=by, call_id=call_id or None, at=at))
-        remove(sql, journal.task, call_id)
+        remove(sql, journal.task, call_id, move)

@@ -232,7 +232,7 @@ class Run:
                 journal.files(sql, step.n, files or {})
                 if journal.news(facts):
                     journal.note(sql, facts)
-                pending.remove(sql, self.task, call_id or "")
+                pending.remove(sql, self.task, call_id or "", move)
             self._all_held &= step.outcome == "denied"
             self._pick, self._overridden, self._stop = None, [], None
             return step

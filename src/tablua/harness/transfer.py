@@ -10,7 +10,7 @@ from functools import lru_cache
 from sqlite3 import Cursor
 from typing import Any, NamedTuple
 
-from tablua.errors import ConflictError, InputError, brief
+from tablua.errors import ConflictError, InputError, brief, misspelling_of
 from tablua.harness.journal import Entry, Journal
 from tablua.record import Call, Record, Result, checks, copying, patches, reading, writing
 from tablua.record import open as open_record
@@ -22,6 +22,7 @@ from tablua.record.text import as_text, call_key, digest, stored
 _ENTRY = ("by", "propensity", "policy", "tokens_in", "tokens_out", "duration_ms", "call_id", "at")
 _RESULT = frozenset(Reported.__annotations__)
 _STEP_KEYS = _RESULT | {"move", "cmd", "output", "stage", "facts", "changing", "waiting", *_ENTRY}
+_meant = lru_cache(maxsize=1000)(misspelling_of)  # the same keys come with every step
 _RUN_KEYS = frozenset(
     {"task", "problem", "agent", "facts", "works", "ending", "reason", "at", "steps", "rows"}
 )
@@ -35,10 +36,11 @@ class _Given(NamedTuple):
     facts: Any
 
 
-def import_run(record: Record, run: Mapping[str, Any]) -> int:
+def import_run(record: Record, run: Mapping[str, Any], *, relabel: bool = False) -> int:
     """Writes a run whole or not at all, and returns how many steps that added.
 
     A run that has grown since it was last imported gets its new steps, and the results that were missing.
+    Only with `relabel` may `works` contradict the record.
     """
     if not isinstance(run, Mapping):
         checks.refuse("a run", run, 'give an object such as {"task": "a", "steps": [{"move": "read"}]}')
@@ -75,6 +77,8 @@ def import_run(record: Record, run: Mapping[str, Any]) -> int:
             )
             patches.apply(record, task, run.get("rows") or {}, first=sound + 1 if known else 0)
         elif ending["works"] is not None:
+            if not relabel and reading.run_row(record, task).works not in (None, ending["works"]):
+                raise _conflict(task, "verdict")
             writing.run(sql, task, None, works=ending["works"])
     return max(len(steps) - had, 0)
 
@@ -138,10 +142,7 @@ def _stored_prefix(record: Record, task: str, steps: list[_Given]) -> tuple[int,
     for index, (old, new) in enumerate(zip(kept, steps, strict=False)):
         was, now = ids.get(old.n), new.entry.call_id
         if (was and now and was != now) or not _same(old, new, *texts.get(old.n, ("", ""))):
-            raise ConflictError(
-                f"run {brief(task)} is already recorded with another step {index + 1}; "
-                "history is never overwritten, so give this run another task name"
-            )
+            raise _conflict(task, f"step {index + 1}")
         if new.result and not old.result and len(steps) >= len(kept):
             sound = min(sound, index)
     return len(kept), sound
@@ -155,10 +156,23 @@ def _same(old: reading.StoredStep, new: _Given, cmd: str, output: str) -> bool:
         or (old.call.key != new.call.key and cmd != new.entry.cmd)
     ):
         return False
-    if not old.result or not new.result or old.result.key == new.result.key:
+    if not old.result or not new.result:
+        return True
+    if any(
+        getattr(new.result, said) not in (None, getattr(old.result, said)) for said in ("outcome", "progress")
+    ):
+        return False
+    if old.result.key == new.result.key:
         return True
     was = output, old.result.passed, bool(old.result.exit)
     return was == (new.entry.output, new.result.passed, bool(new.result.exit))
+
+
+def _conflict(task: str, what: str) -> ConflictError:
+    return ConflictError(
+        f"run {brief(task)} is already recorded with another {what}; "
+        "history is never overwritten, so give this run another task name"
+    )
 
 
 def _plain(record: Record, rows: copying.RunRows) -> dict[str, Any]:
@@ -218,10 +232,3 @@ def _refuse_misspelt(given: Mapping[str, Any], known: frozenset[str]) -> None:
     for key in given.keys() - known:
         if (meant := _meant(str(key), known)) and meant not in given:
             raise InputError(f"the key {brief(key)} is not known; write {meant!r}, or a key less like it")
-
-
-@lru_cache(maxsize=1000)
-def _meant(key: str, known: frozenset[str]) -> str | None:
-    from difflib import get_close_matches
-
-    return next(iter(get_close_matches(key[:100].strip().lower(), known, n=1, cutoff=0.83)), None)

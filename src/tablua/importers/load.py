@@ -152,7 +152,7 @@ class _Importer:
             works = self._label(text(task), (found.session, *file_names))
             labelled = {} if works is None else {"works": works}
             try:
-                added = import_run(self.open(), {**run, "task": task, **labelled})
+                added = import_run(self.open(), {**run, "task": task, **labelled}, relabel=bool(labelled))
             except ConflictError:
                 if own:
                     raise

@@ -12,7 +12,7 @@ from tablua.record.rows import RunRow
 
 STEP_TABLES = (
     *("state", "candidate", "prediction", "feature", "hold", "decision"),
-    *("action", "outcome", "step", "effect", "label", "fact"),
+    *("action", "outcome", "step", "effect", "label", "fact", "switch"),
 )
 RUN_TABLES = ("task", *STEP_TABLES, "run")
 # What a run keeps for its host, and calls still under way, never leave their file.
@@ -33,9 +33,9 @@ def take(record: Record, task: str) -> RunRows:
             table: record.db.dicts(f"select * from tablua_{table} where task = ?", (task,))
             for table in RUN_TABLES
         }
-        tables["gate"] = record.db.dicts(
-            "select * from tablua_gate where gateset = ?1 and ?1 != ''", (run.gateset,)
-        )
+        sets = dict.fromkeys(row["gateset"] for row in tables["task"] + tables["switch"] if row["gateset"])
+        query = "select * from tablua_gate where gateset = ?"
+        tables["gate"] = [gate for gateset in sets for gate in record.db.dicts(query, (gateset,))]
     for row in tables["task"]:
         del row["id"]  # its place in this one file
     return RunRows(run, tables)
@@ -47,10 +47,30 @@ def put(record: Record, rows: RunRows, task: str | None = None) -> None:
     with record.db.write() as sql:
         if reading.exists(record, task):
             raise ConflictError(f"{record.db.name} already has a run named {brief(task)}; use another name")
-        started = next((row["at"] for row in rows.tables["task"]), None)
-        writing.task(sql, task, run.problem, run.uid, run.gateset, run.trial, run.arm, started)
+        started = next(iter(rows.tables["task"]), {})
+        named = (started["name"], started["attempt"]) if started and task == run.task else None
+        writing.task(
+            sql, task, run.problem, run.uid, run.gateset, run.trial, run.arm, started.get("at"), named
+        )
         for table, found in rows.tables.items():
             insert(record, table, [{**row, "task": task} for row in found])
+
+
+def missing_digests(record: Record, run: RunRow) -> list[dict[str, Any]]:
+    """`tablua_step` rows for steps that the row calls wrote, whose history otherwise rests on their text."""
+    query = "select n from tablua_outcome where task = ?1 except select n from tablua_step where task = ?1"
+    missing = {n for (n,) in record.db.rows(query, (run.task,))}
+    return [
+        dict(
+            zip(
+                writing.STEP.columns,
+                (run.task, step.n, *writing.step_columns(history, step), None, None, None),
+                strict=True,
+            )
+        )
+        for history, step in (reading.replay(record, run) if missing else ())
+        if step.n in missing
+    ]
 
 
 def delete(sql: Cursor, task: str) -> None:

@@ -25,8 +25,12 @@ _NOISE = (
     ("ine ", r"(?<=[lL]ine )\d+"),
     (":", r":(?:(?<=\.\w:)|(?<=\.\w\w:)|(?<=\.\w{3}:)|(?<=\.\w{4}:))\d+(?::\d+)?"),  # app.py:12:5
     ("s (", r" \(\d+:\d\d:\d\d\)"),  # pytest spells out a duration of over a minute
-    (":", r"\d(?<!\d\d)(?:\d{3}-\d\d-\d\d[T ]\d)?\d?:\d\d:\d\d(?:[.,]\d+)?"),  # clock times
-    ("s", r"\d(?<![\w.]\d)(?:\d*+m ?\d)?\d*+(?:\.\d++)? ?(?:[mnuµ]?s|secs?|seconds?)\b"),
+    # Clock times, but not those that an assertion compares.
+    (":", r"(?P<keep>[Aa]ssert.*)|\d(?<!\d\d)(?:\d{3}-\d\d-\d\d[T ]\d)?\d?:\d\d:\d\d(?:[.,]\d+)?"),
+    ("s", r"""\d(?<![\w.'"]\d)(?:\d*+m ?\d)?\d*+(?:\.\d++)? ?(?:[mnuµ]?s|secs?|seconds?)\b"""),
+    ("uration", r"(?<=uration)\w{0,4}[:= ] *+\d[\d.]*"),
+    ("Time:", r"(?<=Time:) *+\d[\d.]*"),
+    (" |", r"(?m)^[> ]*+\d++ (?=\|)"),  # the margin of a code frame
     ("===", r"={3,}"),  # pytest pads its summary to the width, so the padding follows the duration
 )
 _REASON = r"(?i)^E |error|exception|assert|fail|expect|panic|!=|\bgot\b"
@@ -37,7 +41,7 @@ def steady(text: str) -> str:
     """`text` without durations, clock times, addresses, temporary paths and line numbers."""
     for cue, pattern in _NOISE:
         if cue in text:
-            text = re.sub(pattern, "", text)
+            text = re.sub(pattern, r"\g<keep>" if "<keep>" in pattern else "", text)
     return text
 
 

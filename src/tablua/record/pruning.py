@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import NamedTuple
 
-from tablua.record import copying
+from tablua.record import copying, reading
 from tablua.record.record import Record
 
 
@@ -18,6 +18,7 @@ class Plan(NamedTuple):
     characters: int
 
 
+_OTHERS = "select 1 from sqlite_master where tbl_name not like 'tablua%' and tbl_name not like 'sqlite%'"
 _ENDED = """
 select task, at, coalesce((select count(*) from tablua_outcome o where o.task = r.task), 0),
   (select total(length(cmd) + length(output)) from tablua_action a where a.task = r.task)
@@ -40,6 +41,8 @@ def plan(record: Record, *, older_than_days: float = 0, keep_last: int = 0, whol
 
 def prune(record: Record, plan: Plan) -> None:
     """Carries out a plan, and gives the space back. Without its text a step still serves gates and the learner."""
+    if not record.db.borrowed:
+        record.db.rows("pragma secure_delete = on")
     for start in range(0, len(plan.tasks), 100):
         with record.db.write() as sql:
             for task in plan.tasks[start : start + 100]:
@@ -48,9 +51,14 @@ def prune(record: Record, plan: Plan) -> None:
                 if plan.whole_runs:
                     copying.delete(sql, task)
                 else:
+                    copying.insert(
+                        record, "step", copying.missing_digests(record, reading.run_row(record, task))
+                    )
                     sql.execute("update tablua_action set cmd = '', output = '' where task = ?", (task,))
                     sql.execute("update tablua_outcome set note = '' where task = ?", (task,))
     with record.db.write() as sql:
         sql.execute("delete from tablua_fit")  # a fit marks its place by rowids, which a vacuum may renumber
-    record.db.rows("vacuum")
+    # In a file that has the host's tables too, a vacuum would renumber their rows.
+    if not record.db.rows(_OTHERS):
+        record.db.rows("vacuum")
     record.db.settle()

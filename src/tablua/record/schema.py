@@ -117,8 +117,10 @@ create table tablua_hold (
   primary key (task, n, move, gate, kind)) without rowid;
 create table tablua_pending (
   task text not null, call_id text not null, move text not null, cmd text not null, by text not null,
-  changing integer not null, waiting integer not null, at text,
-  primary key (task, call_id));
+  changing integer not null, waiting integer not null, at text);
+create index tablua_pending_task on tablua_pending (task);
+create table tablua_switch (
+  task text not null, n integer not null, gateset text not null, primary key (task, n)) without rowid;
 create table tablua_kept (task text not null, key text not null, value text not null, primary key (task, key));
 create table tablua_experiment (
   id integer primary key, gate text not null, predicate text not null, problems text not null,

@@ -9,15 +9,30 @@ from typing import Any, NamedTuple
 from tablua.errors import InputError
 from tablua.record import copying, reading
 from tablua.record.record import Record
+from tablua.record.rows import RunRow
 from tablua.record.text import digest
 
 _BATCH = 500  # steps in one transaction, so that other writers get their turn
+_VERSION = """
+select (select count(*) from tablua_outcome where task = ?1),
+  exists (select 1 from tablua_action where task = ?1 and (cmd != '' or output != '')),
+  (select json_array(works, shipped, ending) from tablua_run where task = ?1),
+  (select json_array(count(*), total(n * value)) from tablua_label where task = ?1)
+"""
 
 
 class Shared(NamedTuple):
     copied: int
     already: int  # runs that the shared file had as they are
     unfinished: int
+
+
+class _Version(NamedTuple):
+    """What can change in a run that has ended."""
+
+    steps: int
+    verdicts: tuple[object, ...]
+    has_text: bool
 
 
 def share(record: Record, to: Record, *, text: bool = False, tasks: Iterable[str] | None = None) -> Shared:
@@ -28,15 +43,20 @@ def share(record: Record, to: Record, *, text: bool = False, tasks: Iterable[str
     if record.db.path is not None and record.db.path == to.db.path:
         raise InputError(f"{to.db.name} is the record itself; share to another file")
     copied = ended = unfinished = 0
-    batch: list[copying.RunRows] = []
+    batch: list[tuple[copying.RunRows, _Version]] = []
     for task in reading.tasks(record) if tasks is None else tasks:
         run = reading.run_row(record, task)
         ended += run.ended
         unfinished += not run.ended
-        if run.ended and _outdated(to, run.uid, _version(record, task)) is not None:
+        version = _version(record, task)
+        version = version._replace(has_text=text and version.has_text)
+        if run.ended and _outdated(to, run, version) is not None:
             rows = copying.take(record, task)
-            batch.append(rows if text else _without_text(rows))
-        if sum(len(rows.tables["outcome"]) + 1 for rows in batch) >= _BATCH:
+            if not text:
+                rows.tables["step"] += copying.missing_digests(record, run)
+                rows = _without_text(rows)
+            batch.append((rows, version))
+        if sum(version.steps + 1 for _, version in batch) >= _BATCH:
             copied += _put(to, batch)
             batch = []
     copied += _put(to, batch)
@@ -44,34 +64,34 @@ def share(record: Record, to: Record, *, text: bool = False, tasks: Iterable[str
     return Shared(copied, ended - copied, unfinished)
 
 
-def _put(to: Record, batch: list[copying.RunRows]) -> int:
+def _put(to: Record, batch: list[tuple[copying.RunRows, _Version]]) -> int:
     copied = 0
     with to.db.write() as sql:
-        for rows in batch:
+        for rows, version in batch:
             # Asked again under the lock: another process may be sharing the same runs.
-            stale = _outdated(to, rows.run.uid, (len(rows.tables["outcome"]), rows.run.works is not None))
-            if stale is not None:
+            if (stale := _outdated(to, rows.run, version)) is not None:
                 copying.delete(sql, stale)
                 copying.put(to, rows, f"{rows.run.task.removesuffix(f'@{rows.run.uid}')}@{rows.run.uid}")
                 copied += 1
     return copied
 
 
-def _outdated(to: Record, uid: str, version: tuple[int, bool]) -> str | None:
-    """The name of the copy that this version of a run replaces: "" if there is none, None if it is as good."""
-    name: str | None = to.db.value("select task from tablua_task where uid = ?", (uid,))
+def _outdated(to: Record, run: RunRow, version: _Version) -> str | None:
+    """The name of the copy that this version of a run replaces: "" if there is none, None if it stays."""
+    name: str | None = to.db.value("select task from tablua_task where uid = ?", (run.uid,))
     if name is None:
         return ""
-    return name if _version(to, name) < version else None
+    if not name.endswith(f"@{run.uid}"):
+        return None  # that is the run itself, and no copy
+    theirs = _version(to, name)
+    relabelled = version.verdicts != theirs.verdicts and not run.task.endswith(f"@{run.uid}")
+    better = version.steps == theirs.steps and (relabelled or version.has_text > theirs.has_text)
+    return name if version.steps > theirs.steps or better else None
 
 
-def _version(record: Record, task: str) -> tuple[int, bool]:
-    """A run only ever gains steps, and a verdict."""
-    query = (
-        "select count(*), (select works from tablua_run where task = ?1) from tablua_outcome where task = ?1"
-    )
-    [(steps, works)] = record.db.rows(query, (task,))
-    return steps, works is not None
+def _version(record: Record, task: str) -> _Version:
+    [(steps, has_text, *verdicts)] = record.db.rows(_VERSION, (task,))
+    return _Version(steps, tuple(verdicts), bool(has_text))
 
 
 def _hashed(text: str) -> str:
@@ -113,6 +133,12 @@ _FREE_TEXT: dict[str, dict[str, Callable[[Any], object]]] = {
 
 
 def _without_text(rows: copying.RunRows) -> copying.RunRows:
+    for fact in rows.tables["fact"]:
+        if "/" in str(fact["value"]) and fact["name"] not in (
+            "agent",
+            "model",
+        ):  # a path, unless it names a model
+            fact["value"] = _hashed(fact["value"])
     for table, columns in _FREE_TEXT.items():
         for row in rows.tables[table]:
             row.update({column: hide(row[column]) for column, hide in columns.items()})

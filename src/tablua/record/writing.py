@@ -11,7 +11,8 @@ from typing import Any
 
 from tablua.errors import ConflictError, InputError, brief
 from tablua.record import checks
-from tablua.record.rows import ENDINGS, Effect, Facts, Failing, State
+from tablua.record.history import History
+from tablua.record.rows import ENDINGS, Effect, Facts, Failing, State, Step
 
 Key = tuple[str, int]
 Candidates = Iterable[Mapping[str, Any] | str] | Mapping[str, float]
@@ -48,7 +49,6 @@ STEP = Table(
     "task, n, call, result, failure, changing, waiting, new, was_failing, rounds, repeats, error, size, exit, "
     "skipped, reasons, pages_ok, undefined, cost, tokens_in, tokens_out, call_id",
 )
-FEATURE = Table("feature", "task, n, name, value, form", keyed=3)
 
 _CANDIDATE: dict[str, Callable[[str, Any], object]] = {
     "jev_p": checks.probability,
@@ -92,10 +92,10 @@ def task(
     trial: str = "",
     arm: str = "",
     at: str | None = None,
+    started_as: tuple[str, int] | None = None,
 ) -> None:
-    """Notes that a run exists. "ticket#3" is the third attempt under the name "ticket"."""
-    name, _, suffix = task.rpartition("#")
-    name, attempt = (name, int(suffix)) if name and suffix.isdecimal() and len(suffix) < 18 else (task, 1)
+    """Notes that a run exists. `started_as` is the name that the host gave, and which attempt at it this is."""
+    name, attempt = started_as or (task, 1)
     sql.execute(
         "insert or ignore into tablua_task values (null, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (task, name, attempt, problem, uid or os.urandom(8).hex(), gateset, trial, arm, at),
@@ -211,6 +211,19 @@ def offered(sql: Cursor, key: Key, moves: Sequence[str], rankings: Mapping[str, 
 
 def effects(sql: Cursor, key: Key, details: Iterable[Effect]) -> None:
     sql.executemany("insert or ignore into tablua_effect values (?, ?, ?, ?)", [(*key, *e) for e in details])
+
+
+def step_columns(before: History, step: Step) -> tuple[object, ...]:
+    """A step's columns in `tablua_step`, from `call` to `cost`."""
+    call, result = step.call, step.result
+    reasons = [test[1:] for test in result.failing]
+    return (
+        *(call.key, result.key, result.failure, call.changing, call.waiting, step.new),
+        *(before.failing, before.rounds, before.repeats(call)),
+        *(result.error, result.size, result.exit, result.skipped),
+        json.dumps(reasons) if any(map(any, reasons)) else None,
+        *(result.pages_ok, result.undefined, result.cost),
+    )
 
 
 def failing_names(failing: Sequence[Failing]) -> str:
