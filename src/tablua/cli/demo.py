@@ -12,8 +12,8 @@ from tablua.cli.options import json_option
 from tablua.cli.terminal import command, note, one_line, print_json, progress, say, table
 
 if TYPE_CHECKING:
-    from tablua.demo.arms import Interval
-    from tablua.demo.tour import Audited, Contest, Files, Learned, Part, Practice
+    from tablua.demo.arms import Arm, Interval
+    from tablua.demo.tour import Audited, Files, Learned, Part, Practice
 
 
 @click.command(epilog="Example: tablua demo --seed 7")
@@ -27,25 +27,46 @@ if TYPE_CHECKING:
     "--seed", type=click.IntRange(0), default=0, help="Picks the bugs, and the functions held back."
 )
 @click.option(
-    "--size", type=click.IntRange(4, 4000), default=32, help="Problems for each learner, and A/B pairs."
+    "--size", type=click.IntRange(4, 4000), default=32, help="Problems for each arm, and A/B pairs."
 )
 @json_option
 def demo(db: str, seed: int, size: int, as_json: bool) -> None:
     """Watch a small repair agent be recorded, gated, taught and measured. It needs no model and no key."""
     from tablua.demo import tour
+    from tablua.demo.repairing import TRIAL
+    from tablua.report import write_report
 
-    files, parts = tour.claim_files(db), {}
+    files, parts = tour.claim_files(db), []
     if not as_json:
-        say("A small agent with no model repairs broken functions. All that follows is happening now.")
+        say("A small agent, with no model, is about to repair broken functions. Nothing is scripted.")
     with tablua.open(files.record) as record:
         for part in tour.tour(record, size, seed, progress):
-            parts[type(part).__name__.lower()] = part
+            parts.append(part)
             if not as_json:
                 _show(part)
+        for name, why in write_report(record, files.report, files.gates).failures.items():
+            note(one_line(f"The report's part '{name}' could not be made: {why}"))
     if as_json:
-        print_json({**{name: str(path) for name, path in files._asdict().items()}, **parts})
+        named = {type(part).__name__.lower(): part for part in parts}
+        print_json({name: str(path) for name, path in files._asdict().items()} | named)
     else:
-        _next_steps(files, parts["practice"], tour.TRIAL)
+        [task] = [part.task for part in parts if isinstance(part, tour.Learned)]
+        _next_steps(files, task, TRIAL)
+
+
+def show_arms(arms: list[Arm]) -> None:
+    rows = [
+        (
+            arm.name,
+            _range(arm.repaired, ".0%"),
+            _range(arm.steps_per_repair, ".1f"),
+            _range(arm.change, "+z.0%") if arm.head else "",
+            f"{arm.overruled / arm.steps:.0%}" if arm.head else "",
+        )
+        for arm in arms
+    ]
+    table(("", "repaired", "steps per repair", "change in steps", "overruled"), rows)
+    say(f"\nBy these 95% intervals, {', and '.join(f'the {a.name} {a.verdict}' for a in arms if a.head)}.")
 
 
 def _show(part: Part) -> None:
@@ -54,12 +75,19 @@ def _show(part: Part) -> None:
 
     match part:
         case tour.Practice():
+            _heading("1. Every step is a row, and rules are gates")
             _practice(part)
         case tour.Learned():
+            _heading("2. The rows teach a ranking")
             _learned(part)
-        case tour.Contest():
-            _contest(part)
+        case tour.Contest(functions, arms):
+            _heading("3. Does it help to let the learner overrule the agent?")
+            say(
+                f"The same {arms[0].problems} problems each, in {functions} functions that it has not seen.\n"
+            )
+            show_arms(arms)
         case tour.Audited():
+            _heading("4. Each gate gives a reason. Does the record bear it out?")
             _audited(part)
         case _:
             _heading("5. Does a gate earn its place? The same problems, with it and without")
@@ -67,80 +95,55 @@ def _show(part: Part) -> None:
 
 
 def _practice(part: Practice) -> None:
-    _heading("1. Every step is a row")
-    say(f"It practised on {part.runs} problems, in {part.steps:,} steps. Here is {part.sample.run.task}.")
-    say(f"The bug that was put in: {one_line(part.bug, 70)}\n", "dim")
+    say(f"It practised on {part.runs} problems, in {part.steps:,} steps. This run is {part.sample.run.task}.")
+    say(f"The bug put in: {one_line(part.bug, 72)}\n", "dim")
     rows = [
         (
             step.n,
             step.move,
             step.by,
             "" if step.passed is None else f"{step.passed}/{step.total}",
-            one_line(step.cmd, 46),
+            one_line(step.cmd, 44),
             " ".join(dict.fromkeys(hold.gate for hold in step.holds if hold.kind == "withheld")),
         )
         for step in part.sample.steps
     ]
     table(("n", "move", "by", "pass", "what it did", "gate"), rows)
-    held = ", ".join(f"{gate} at {steps:,}" for gate, steps in part.held.items())
-    say(f"\nGates are rules in Gherkin. Steps at which they held moves back: {held or 'none'}.")
+    held = " and ".join(f"{gate} at {steps:,} steps" for gate, steps in part.held.items())
+    say(f"\nIn all, gates held moves back: {held}." if held else "\nNo gate held a move back.")
 
 
 def _learned(part: Learned) -> None:
-    _heading("2. The rows teach a ranking")
     if not part.gain:
         say("There are too few steps to learn from.")
         return
-    say("At step 2 of that run: would a move make any progress, and would it really gain on the bug?\n")
+    say("At step 2 of that run: will a move go well (progress), and will more cases pass (gain)?\n")
     rows = [(move, _bar(part.progress.get(move, 0)), _bar(p)) for move, p in part.gain.items()]
     table(("move", "progress", "gain"), rows)
 
 
-def _contest(part: Contest) -> None:
-    _heading("3. Does acting on it help?")
-    say(
-        f"The same {part.arms[0].problems} problems each, on {part.functions} functions that the learner has not seen.\n"
-    )
-    rows = [
-        (
-            "no learning" if arm.head == "none" else arm.head,
-            _range(arm.repaired, ".0%"),
-            _range(arm.steps_per_repair, ".1f"),
-            "" if arm.head == "none" else _range(arm.change, "+z.0%"),
-            f"{arm.overruled} of {arm.steps}",
-        )
-        for arm in part.arms
-    ]
-    table(("acting on", "repaired", "steps per repair", "against no learning", "steps it chose"), rows)
-    verdicts = (
-        f"{arm.head} {'saves steps' if arm.change.high < 0 else 'costs steps' if arm.change.low > 0 else 'makes no clear difference'}"
-        for arm in part.arms[1:]
-    )
-    say(f"\nBy these 95% intervals, {', and '.join(verdicts)}.")
-
-
 def _audited(part: Audited) -> None:
-    _heading("4. Each gate gives a reason. Does the record bear it out?")
     rows = [
         (
-            row.gate + " (@watch)" * (row.state == "watching"),
+            row.gate + " @watch" * (row.state == "watching"),
             row.verdict,
-            " ".join(map(str.strip, reversed(row.claim.split("|")[2:]))),
+            "{3}: {2}".format(*map(str.strip, row.claim.split("|"))),
             row.steps,
             "" if row.rate is None else f"{row.rate:.0%} ({row.low:.0%} to {row.high:.0%})",
             "" if row.base_rate is None else f"{row.base_rate:.0%}",
         )
         for row in part.claims
     ]
-    table(("gate", "verdict", "it expects", "steps", "rate there", "anywhere"), rows)
+    table(("gate", "verdict", "it expects", "steps", "rate", "usual"), rows)
 
 
-def _next_steps(files: Files, practice: Practice, gate: str) -> None:
+def _next_steps(files: Files, task: str, gate: str) -> None:
     db, gates = str(files.record), ("--gates", str(files.gates))
-    note(f"\nThe record is {files.record}, and the gates are in {files.gates}. Next:\n")
+    note(f"\nThe report: {files.report.resolve().as_uri()}")
+    note(f"The record is {files.record}, and the gates are in {files.gates}. Try next:\n")
     for words in (
-        ("show", practice.sample.run.task),
-        ("rank", "--head", "gain", "--task", practice.sample.run.task, "-n", "2"),
+        ("show", task),
+        ("rank", "--task", task, "-n", "3", "--head", "gain"),
         ("gates", "audit", *gates),
         ("gates", "ab", gate, *gates, "--play", "tablua.demo:play"),
     ):

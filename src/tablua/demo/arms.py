@@ -4,26 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tablua.demo.repairing import GATES, play
+from tablua.demo.bugs import broken
+from tablua.demo.repairing import GATES, TRIAL, play
 from tablua.demo.world import CHANGES, ENDS
 from tablua.errors import TabluaError
 from tablua.gates import load
 from tablua.harness import Harness, Run
 from tablua.measure import playing
+from tablua.measure.experiments import TIMEOUT
 from tablua.record import Record, copying, writing
 
 EXPLORE = 0.3
-ARMS = {"none": "off", "progress": "decide", "gain": "decide"}  # the head that acts, and the mode
+HEADS = ("progress", "gain")
+ARMS = {"no learning": "", **{f"{head} head": head for head in HEADS}}  # with the head that may overrule
 _RESAMPLES = 4000
 
 
 class Played(NamedTuple):
-    task: str
     function: str
     arm: str
     works: bool
@@ -43,14 +46,21 @@ class Interval(NamedTuple):
 class Arm:
     """`steps_per_repair` counts the steps of failed runs too. `change` is in that, as a share of no learning's."""
 
+    name: str
     head: str
-    problems: int
-    repairs: int
     repaired: Interval
     steps_per_repair: Interval
     change: Interval
+    problems: int
+    repairs: int
     steps: int
     overruled: int
+
+    @property
+    def verdict(self) -> str:
+        if self.change.high < 0:
+            return "saves steps"
+        return "costs steps" if self.change.low > 0 else "makes no clear difference"
 
 
 def practise(record: Record, problems: Sequence[str], seed: int) -> Iterator[str]:
@@ -64,8 +74,8 @@ def practise(record: Record, problems: Sequence[str], seed: int) -> Iterator[str
                 play(run, name)
             tasks.append(run.task)
             yield run.task
-        harness.learner.refit("progress")
-        harness.learner.refit("gain")
+        for head in HEADS:
+            harness.learner.refit(head)
     for task in tasks:
         label(record, task, "practice")
 
@@ -75,21 +85,16 @@ def compete(record: Record, problems: Sequence[str]) -> Iterator[list[Played]]:
     gates, blank = playing.Gates(load(GATES)), playing.blank_copy(record)
     for name in problems:
         played = []
-        for head, mode in ARMS.items():
-
-            def steered(run: Run, name: str, head: str = head) -> None:
-                run.harness.steering.head = head if head != "none" else "progress"
-                play(run, name)
-
-            setting = playing.Setting(steered, gates, gates[0].name, blank, mode, 600)
-            result, rows = playing.play_one(setting, playing.Job(0, "on", f"{name}-{head}", name, name))
+        for arm, head in ARMS.items():
+            mode, task = "decide" if head else "off", f"{name}-{head or 'none'}"
+            setting = playing.Setting(partial(_steered, head), gates, TRIAL, blank, mode, TIMEOUT)
+            result, rows = playing.play_one(setting, playing.Job(0, "on", task, name, name))
             if result.error or rows is None:
-                raise TabluaError(f"the run {result.task} crashed: {result.error}")
+                raise TabluaError(f"the run {task} crashed: {result.error}")
             copying.put(record, rows)
-            label(record, result.task, "no learning" if head == "none" else f"{head} head")
+            label(record, task, arm)
             overruled = sum(row["by"] == "learner" for row in rows.tables["decision"])
-            function = name.partition("-")[0]
-            played.append(Played(result.task, function, head, bool(result.works), result.steps, overruled))
+            played.append(Played(broken(name).function, arm, bool(result.works), result.steps, overruled))
         yield played
 
 
@@ -102,26 +107,40 @@ def label(record: Record, task: str, agent: str) -> None:
 def compare(played: Sequence[Played]) -> list[Arm]:
     """Intervals resample whole functions, the same for every arm, since one function's problems are alike."""
     functions = sorted({run.function for run in played})
-    draws = np.random.default_rng(0).multinomial(
-        len(functions), [1 / len(functions)] * len(functions), _RESAMPLES
-    )
-    weights = np.vstack([np.ones(len(functions)), draws])  # the first row is the runs as they were
+    size = len(functions)
+    draws = np.random.default_rng(0).multinomial(size, [1 / size] * size, _RESAMPLES)
+    weights = np.vstack([np.ones(size), draws])  # the first row is the runs as they were
     arms, baseline = [], None
-    for head in ARMS:
-        totals = np.zeros((len(functions), 4))
+    for arm, head in ARMS.items():
+        totals = np.zeros((size, 4), int)
         for run in played:
-            if run.arm == head:
+            if run.arm == arm:
                 totals[functions.index(run.function)] += 1, run.works, run.steps, run.overruled
-        problems, repairs, steps, overruled = (weights @ totals).T
+        problems, repairs, steps, _ = (weights @ totals).T
         with np.errstate(divide="ignore", invalid="ignore"):
             effort = steps / repairs
             baseline = effort if baseline is None else baseline
-            figures = map(_interval, (repairs / problems, effort, effort / baseline - 1))
-        counts = int(problems[0]), int(repairs[0])
-        arms.append(Arm(head, *counts, *figures, int(steps[0]), int(overruled[0])))  # type: ignore[call-arg]
+            change = effort / baseline - 1
+        arms.append(
+            Arm(
+                arm,
+                head,
+                _interval(repairs / problems),
+                _interval(effort),
+                _interval(change),
+                *totals.sum(0).tolist(),
+            )
+        )
     return arms
 
 
+def _steered(head: str, run: Run, name: str) -> None:
+    run.harness.steering.head = head or "progress"
+    play(run, name)
+
+
 def _interval(estimates: NDArray[np.float64]) -> Interval:
-    low, high = np.quantile(estimates[1:], [0.025, 0.975], method="nearest")
+    draws = estimates[1:]  # one in which neither arm repaired anything could speak for either
+    low = np.quantile(np.where(np.isnan(draws), -np.inf, draws), 0.025, method="nearest")
+    high = np.quantile(np.where(np.isnan(draws), np.inf, draws), 0.975, method="nearest")
     return Interval(float(estimates[0]), float(low), float(high))

@@ -23,7 +23,7 @@ TWO_BUGS = 0.25  # the share of problems that have a second
 @cache
 def working() -> dict[str, Problem]:
     listed = tomllib.loads(files("tablua.demo").joinpath("functions.toml").read_text("utf-8"))
-    functions = [_with_answers(entry["source"], entry["cases"]) for entry in listed["function"]]
+    functions = [with_answers(entry["source"], entry["cases"]) for entry in listed["function"]]
     return {function.name: function for function in functions}
 
 
@@ -74,7 +74,7 @@ def _with_bug(source: str, tester: Tester, random: Random) -> str:
     return source
 
 
-def _with_answers(source: str, inputs: list[list[Any]]) -> Problem:
+def with_answers(source: str, inputs: list[list[Any]]) -> Problem:
     problem = checked(source, [(arguments, None) for arguments in inputs], None, Problem.timeout)
     namespace: dict[str, Any] = {}
     exec(source, namespace)

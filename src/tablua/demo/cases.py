@@ -45,7 +45,9 @@ def checked(source: str, cases: Iterable[Any], function: str | None, timeout: fl
             raise InputError(f"case {number} is {brief(case)}; write it as ([argument, ...], expected)")
     if not (isinstance(timeout, int | float) and 0 < timeout <= 3600):
         raise InputError(f"timeout is {brief(timeout)}; give the seconds that one case may take, up to 3600")
-    name = _entry(ast.parse(source), function)
+    tree = ast.parse(source)
+    name = _entry(tree, function)
+    _import_all(tree)
     return Problem(name, source, name, given, timeout)
 
 
@@ -60,10 +62,10 @@ def fault(function: Callable[..., Any], case: Case) -> str:
     if callable(case):
         return "the test returned False" if case(function) is False else ""
     arguments, expected = case
-    raises = isinstance(expected, type) and issubclass(expected, Exception)
+    welcome = (expected,) if isinstance(expected, type) and issubclass(expected, Exception) else ()
     try:
         got = call(function, arguments)
-    except expected if raises else ():
+    except welcome:
         return ""
     return "" if _same(got, expected) else f"gave {reprlib.repr(got)}, not {reprlib.repr(expected)}"
 
@@ -81,6 +83,16 @@ def _same(got: Any, expected: Any) -> bool:
     if isinstance(expected, float) and isinstance(got, int | float):
         return math.isclose(got, expected, abs_tol=1e-12)
     return bool(got == expected)
+
+
+def _import_all(tree: ast.Module) -> None:
+    """Imports what the source does, once, so that no case is timed for it."""
+    for node in tree.body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            try:
+                exec(ast.unparse(node), {"__package__": ""})
+            except ImportError as error:
+                raise InputError(f"line {node.lineno} of the source: {error}; put it on sys.path") from error
 
 
 def _entry(tree: ast.Module, wanted: str | None) -> str:

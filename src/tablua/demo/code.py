@@ -78,6 +78,8 @@ class Code:
     def edit(self, site: Site, text: str, through: Node | None = None) -> Edit:
         """Replaces the site's node, or all from there `through` a later one."""
         start, end = self._span(site.node)[0], self._span(through or site.node)[1]
+        if b"\r\n" in self._data:
+            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
         return Edit(site.line, start, end, text, isinstance(site.node, ast.expr))
 
     def _span(self, node: Node) -> tuple[int, int]:

@@ -5,18 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 
 from tablua.demo.code import Code, Edit, Site
 
 Texts = Iterator[str]
 
-_SYMBOLS: dict[type[ast.AST], str] = {
-    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//", ast.Div: "/", ast.Mod: "%"},
-    **{ast.Pow: "**", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>"},
-    **{ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="},
-    **{ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not", ast.MatMult: "@"},
-}
 # Words that are mistaken for one another.
 _FAMILIES = [
     family.split(",")
@@ -27,6 +21,8 @@ _FAMILIES = [
         *("startswith,endswith", "strip,lstrip,rstrip", "find,rfind", "bisect_left,bisect_right"),
     )
 ]
+_SMALL = ("not {}", "{} <= 1", "len({}) <= 1")
+_ANSWERS = ("{}", "0", "1", "[]", "None", "-1")
 _WHOLE_VALUES = (ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Yield)
 _COMPUTED = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp)
 
@@ -36,7 +32,7 @@ def comparison(code: Code, site: Site) -> Texts:
     if isinstance(node := site.node, ast.Compare):
         words = [code.operand(node.left)]
         for op, right in zip(node.ops, node.comparators, strict=True):
-            words += [_SYMBOLS[type(op)], code.operand(right)]
+            words += [_symbol(op), code.operand(right)]
         for i in range(1, len(words), 2):
             yield from (" ".join([*words[:i], other, *words[i + 1 :]]) for other in _rivals(words[i]))
 
@@ -45,10 +41,10 @@ def operator(code: Code, site: Site) -> Texts:
     """Change an operator or a built-in, such as + to -, or min to max."""
     match site.node:
         case ast.BinOp(left, op, right):
-            for other in _rivals(_SYMBOLS[type(op)]):
+            for other in _rivals(_symbol(op)):
                 yield f"{code.operand(left)} {other} {code.operand(right)}"
         case ast.AugAssign(target, op, value):
-            for other in [*_rivals(_SYMBOLS[type(op)]), ""]:
+            for other in [*_rivals(_symbol(op)), ""]:
                 yield f"{code.text(target)} {other}= {_value(code, value)}"
         case ast.Assign([ast.Name() | ast.Subscript() | ast.Attribute() as target], value):
             yield f"{code.text(target)} += {_value(code, value)}"
@@ -90,7 +86,7 @@ def swap(code: Code, site: Site) -> Texts:
         case ast.Call(args=parts) | ast.Tuple(parts) | ast.List(parts):
             yield from (code.swapped(node, *two) for two in combinations(parts[:6], 2))
         case ast.BinOp(left, op, right):
-            yield f"{code.operand(right)} {_SYMBOLS[type(op)]} {code.operand(left)}"
+            yield f"{code.operand(right)} {_symbol(op)} {code.operand(left)}"
         case ast.BoolOp(values=parts):
             yield from (code.swapped(node, *two) for two in pairwise(parts))
         case ast.IfExp(_, one, other) | ast.Subscript(ast.Subscript(slice=one), other):
@@ -143,7 +139,24 @@ def expression(code: Code, site: Site) -> Texts:
         yield from (f"abs({this})", f"max(0, {this})")
         if isinstance(site.parent, ast.Assign):
             yield from (f"{pick}({code.text(site.parent.targets[0])}, {this})" for pick in ("max", "min"))
+    if isinstance(site.parent, (*_WHOLE_VALUES, ast.Tuple)) or site.field == "args":
         yield from (f"{name} + {this}" for name in site.names)
+
+
+def guard(code: Code, site: Site) -> Texts:
+    """Add a missing check: a base case at the top of a function, or an if before a call."""
+    node, parent = site.node, site.parent
+    if not isinstance(node, ast.stmt):
+        return
+    this, outer = code.text(node), code.indent(node)
+    inner = outer + ("\t" if "\t" in outer else "    ")
+    if isinstance(parent, ast.FunctionDef) and node is parent.body[ast.get_docstring(parent) is not None]:
+        for test, value, name in product(_SMALL, _ANSWERS, [arg.arg for arg in parent.args.args]):
+            yield f"if {test.format(name)}:\n{inner}return {value.format(name)}\n{outer}{this}"
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(holder), args)):
+            tests = [f"{code.operand(arg)} not in {code.operand(holder)}" for arg in args[:1]]
+            yield from (f"if {test}:\n{inner}{this}" for test in (*tests, *site.names))
 
 
 def statement(code: Code, site: Site) -> Texts:
@@ -167,7 +180,7 @@ def statement(code: Code, site: Site) -> Texts:
 
 KINDS: dict[str, Callable[[Code, Site], Texts]] = {
     kind.__name__: kind
-    for kind in (comparison, operator, off_by_one, variable, swap, condition, expression, statement)
+    for kind in (comparison, operator, off_by_one, variable, swap, condition, guard, expression, statement)
 }
 
 
@@ -194,6 +207,12 @@ def _reordered(code: Code) -> Iterator[Edit]:
             block = getattr(site.parent, site.field)
             for after in block[block.index(node) + 1 :][:1]:
                 yield code.edit(site, f"{code.text(after)}\n{code.indent(node)}{code.text(node)}", after)
+
+
+def _symbol(op: ast.operator | ast.cmpop) -> str:
+    blank = ast.Name("")
+    node = ast.Compare(blank, [op], [blank]) if isinstance(op, ast.cmpop) else ast.BinOp(blank, op, blank)
+    return ast.unparse(node).strip()
 
 
 def _rivals(word: str) -> list[str]:

@@ -3,9 +3,9 @@ Feature: gates for the demo's repairer
   Scenario: an edit that helped has led no further, so take it back
     # gate: false_trail
     Given the stage is building_on_edit
-    And Same Failure after 8 changes running
+    And Same Failure after 9 changes running
     Then only undo is offered
-    # because: any | Same Failure after 8 changes running | More Passing | less
+    # because: any | Same Failure after 9 changes running | More Passing | less
 
   Scenario: the fault has just been located
     # gate: locate_twice

@@ -8,8 +8,8 @@ from difflib import unified_diff
 from importlib.resources import files
 
 from tablua import agent
-from tablua.demo.cases import Case, Problem, checked
 from tablua.demo.bugs import broken
+from tablua.demo.cases import Case, Problem, checked
 from tablua.demo.tester import Tester, passed
 from tablua.demo.world import CHANGES, ENDS, InOrder, Repairer
 from tablua.harness import Harness, Run
@@ -17,6 +17,7 @@ from tablua.record import checks
 from tablua.record.database import Source
 
 GATES = files("tablua.demo").joinpath("gates.feature").read_text("utf-8")
+TRIAL = "false_trail"  # the gate that the demo puts to an A/B
 MAX_STEPS = 30  # for one of the demo's own problems
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Self
@@ -14,8 +14,10 @@ from tablua.demo.worker import HANG, Job, Tried, patience, serve
 
 Results = tuple[Tried, ...]
 
+_CRASHED = Tried("crash", "ran out of time or memory, or crashed")
 
-def passed(results: Results) -> int:
+
+def passed(results: Iterable[Tried]) -> int:
     return sum(not tried.symptom for tried in results)
 
 
@@ -29,23 +31,28 @@ class Tester:
     def test(self, source: str) -> Results:
         """Every case, to its end or its limit."""
         cases = range(len(self.problem.cases))
-        answers = self._ask(Job(source, cases, len(cases), counting=True)) or {}
+        answers = self._ask(Job(source, cases, len(cases), self.problem.timeout, counting=True))
         for i in cases:
             answers[i] = answers.get(i) or self._one(source, i, counting=True)
             if answers[i].symptom == HANG and not self.problem.short:
                 answers[i] = self._one(source, i, counting=False)._replace(lines=answers[i].lines)
         return tuple(answers[i] for i in cases)
 
-    def passes_more(self, source: str, than: Results) -> int:
-        """How many cases pass, if that is more than in `than`, and else 0. It stops as soon as it can tell."""
-        order = sorted(range(len(than)), key=lambda i: not than[i].symptom)
-        answers = self._ask(Job(source, order, len(than) - passed(than) - 1, counting=True)) or {}
-        failed: Sequence[int] = [i for i, tried in answers.items() if tried.symptom]
-        # Only a version with no wrong answer is worth the wait for its long cases.
+    def passing(self, source: str, to_beat: Results) -> int:
+        """How many cases pass. It stops counting as soon as that cannot be more than in `to_beat`."""
+        order, timeout = (
+            sorted(range(len(to_beat)), key=lambda i: not to_beat[i].symptom),
+            self.problem.timeout,
+        )
+        answers = self._ask(Job(source, order, len(to_beat) - passed(to_beat) - 1, timeout, counting=True))
+        failed = [i for i, tried in answers.items() if tried.symptom]
+        # Only a version with no wrong answer is worth a wait, and one that hangs just as before only a short one.
         if failed and not self.problem.short and all(answers[i].symptom == HANG for i in failed):
-            answers |= self._ask(Job(source, failed, 0, counting=False)) or {}
-        count = passed(tuple(answers.values()))
-        return count if count > passed(than) else 0
+            as_before = failed == [i for i in order if to_beat[i].symptom in (HANG, _CRASHED.symptom)]
+            answers |= self._ask(
+                Job(source, failed, 0, timeout / 20 if as_before else timeout, counting=False)
+            )
+        return passed(answers.values())
 
     def close(self) -> None:
         if self._child:
@@ -62,19 +69,18 @@ class Tester:
         self.close()
 
     def _one(self, source: str, case: int, counting: bool) -> Tried:
-        answers = self._ask(Job(source, [case], 0, counting))
-        return answers[case] if answers else Tried("crash", "ran out of time or memory, or crashed")
+        return self._ask(Job(source, [case], 0, self.problem.timeout, counting)).get(case, _CRASHED)
 
-    def _ask(self, job: Job) -> dict[int, Tried] | None:
-        """None if the child died, or had to be killed."""
+    def _ask(self, job: Job) -> dict[int, Tried]:
+        """Nothing, if the child died, or had to be killed."""
         _, pipe = self._child = self._child or self._fork()
         with suppress(EOFError, OSError):
             pipe.send(job)
-            if pipe.poll(patience(self.problem, job)):
+            if pipe.poll(patience(job)):
                 answers: dict[int, Tried] = pipe.recv()
                 return answers
         self.close()
-        return None
+        return {}
 
     def _fork(self) -> tuple[int, Connection]:
         ours, theirs = Pipe()

@@ -10,22 +10,23 @@ from typing import Any, NamedTuple
 
 from tablua import measure
 from tablua.demo import arms, bugs
-from tablua.demo.repairing import GATES, play
+from tablua.demo.repairing import GATES, TRIAL, play
 from tablua.demo.world import change
 from tablua.errors import InputError
 from tablua.learn import Learner
 from tablua.record import Record, views
-
-TRIAL = "false_trail"
 
 # Wraps a part's work for a progress bar: its items, its name, and how many there are.
 Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
 _SAMPLE = """
 select task from tablua_run left join tablua_hold using (task)
-group by task order by works desc, count(distinct iif(kind = 'withheld', gate, null)) desc, steps, task
+group by task
+order by works desc, steps > 16, count(distinct iif(kind = 'withheld', gate, null)) desc, abs(steps - 9), task
 """
-_HOLDS = "select gate, count(*) from (select distinct gate, task, n from tablua_hold where kind = 'withheld') group by 1"
+_HOLDS = """
+select gate, count(*) from (select distinct gate, task, n from tablua_hold where kind = 'withheld') group by 1
+"""
 
 
 class Files(NamedTuple):
@@ -40,7 +41,7 @@ class Practice:
     functions: int
     steps: int
     held: dict[str, int]  # the steps at which each gate kept a move back
-    sample: views.RunDetail  # the shortest repair among those that met the most gates
+    sample: views.RunDetail  # a repair that fits on a screen, and met the most gates
     bug: str
 
 

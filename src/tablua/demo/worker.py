@@ -11,7 +11,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -23,7 +23,7 @@ QUICK_LINES = 3_000  # counting lines finds most endless loops in a millisecond,
 MEMORY = 512 << 20
 HANG = "hang"
 
-_FILE = "<under repair>"
+_MODULE, _FILE = "under_repair", "<under repair>"
 _TICK = 0.01
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _SIDE_EFFECTS = (
@@ -45,6 +45,7 @@ class Job(NamedTuple):
     source: str
     order: Sequence[int]  # of the cases
     most_failures: int  # after which the remaining cases are not run
+    seconds: float  # of CPU, for each case
     counting: bool  # stop a case at QUICK_LINES, and note which lines it ran
 
 
@@ -54,53 +55,55 @@ class _Overrun(BaseException):
 
 def serve(problem: Problem, pipe: Connection) -> None:
     """Answers each job with what came of its cases, until the pipe is closed."""
-    limits = _Limits(problem.timeout)
+    limits = _Limits()
     _confine()
     while True:
         job: Job = pipe.recv()
         # Ends the process even inside a call to C, and even if its parent has gone.
-        signal.setitimer(signal.ITIMER_REAL, patience(problem, job))
+        signal.setitimer(signal.ITIMER_REAL, patience(job))
         answers = _answers(problem, job, limits)
         signal.setitimer(signal.ITIMER_REAL, 0)
         pipe.send(answers)
 
 
-def patience(problem: Problem, job: Job) -> float:
+def patience(job: Job) -> float:
     """Seconds on the clock for a job, with room for a busy machine."""
-    return 1 + problem.timeout * (2 + len(job.order))
+    return 1 + job.seconds * (2 + len(job.order))
 
 
 def _answers(problem: Problem, job: Job, limits: _Limits) -> dict[int, Tried]:
-    @cache
-    def function() -> Any:
-        module = sys.modules["under_repair"] = ModuleType("under_repair")
-        exec(compile(job.source, _FILE, "exec", dont_inherit=True), vars(module))
-        return getattr(module, problem.function)
-
+    module = sys.modules[_MODULE] = ModuleType(_MODULE)
+    loaded = limits.run(
+        lambda: exec(compile(job.source, _FILE, "exec", dont_inherit=True), vars(module)), job
+    )
+    if loaded.symptom:
+        return dict.fromkeys(job.order, loaded)
     answers, failures = {}, 0
     for i in job.order:
-        answers[i] = limits.run(lambda: fault(function(), problem.cases[i]), job.counting)  # noqa: B023
-        failures += answers[i].symptom not in ("", HANG if job.counting and not problem.short else "")
+        tried = limits.run(partial(fault, vars(module)[problem.function], problem.cases[i]), job)
+        answers[i] = tried._replace(lines=tried.lines | loaded.lines)
+        undecided = tried.symptom == HANG and job.counting and not problem.short  # it may just be long
+        failures += bool(tried.symptom) and not undecided
         if failures > job.most_failures:
             break
     return answers
 
 
 class _Limits:
-    def __init__(self, timeout: float) -> None:
-        self._timeout, self._most_memory = timeout, _peak_memory() + MEMORY
+    def __init__(self) -> None:
+        self._most_memory = _peak_memory() + MEMORY
         self._lines: list[int] = []
         self._left = 0.0
         self._overran = False
         signal.signal(signal.SIGPROF, self._tick)
 
-    def run(self, case: Callable[[], str], counting: bool) -> Tried:
-        self._lines, self._left, self._overran, raised_at = [], self._timeout, False, 0
+    def run(self, case: Callable[[], str | None], job: Job) -> Tried:
+        self._lines, self._left, self._overran, raised_at = [], job.seconds, False, 0
         try:
             signal.setitimer(signal.ITIMER_PROF, _TICK, _TICK)
-            sys.settrace(self._enter if counting else None)
+            sys.settrace(self._enter if job.counting else None)
             try:
-                reason = case()
+                reason = case() or ""
             finally:
                 sys.settrace(None)
                 signal.setitimer(signal.ITIMER_PROF, 0)
@@ -113,7 +116,7 @@ class _Limits:
         return Tried(symptom, reason, frozenset(self._lines), raised_at)
 
     def _enter(self, frame: FrameType, event: str, arg: object) -> Any:
-        return self._count if frame.f_globals.get("__name__") == "under_repair" else None
+        return self._count if frame.f_globals.get("__name__") == _MODULE else None
 
     def _count(self, frame: FrameType, event: str, arg: object) -> Any:
         self._lines.append(frame.f_lineno)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tablua.harness import Offer, Run
 
 TRIES = 10  # edits that one step may test
+_SHORT = 40
 
 CHANGES = (*KINDS, "undo", "redo")
 ENDS = ("publish", "give_up")
@@ -110,11 +111,11 @@ class Repairer:
         return self._adopt(other, change(now.source, other.source))
 
     def _edit(self, now: Version, kind: str) -> Result:
-        left, best, most, tried = now.untried[kind], None, 0, list[Edit]()
+        left, best, most, tried = now.untried[kind], None, passed(now.results), list[Edit]()
         now.turns[kind] += 1
         while left and len(tried) < TRIES and most < len(now.results):
             tried.append(edit := left.pop(0))
-            if (count := self.tester.passes_more(edit.apply(now.source), now.results)) > most:
+            if (count := self.tester.passing(edit.apply(now.source), now.results)) > most:
                 best, most = edit, count
         self.tested += len(tried)
         if best and (source := best.apply_neatly(now.source)) not in self.versions:
@@ -160,10 +161,15 @@ class InOrder:
 
 
 def change(before: str, after: str) -> str:
-    """The lines that differ, as "old -> new"."""
+    """The lines that differ, as "old -> new". Of a long change, only the words near the difference."""
     lines = list(ndiff(before.splitlines(), after.splitlines()))
-    old, new = ("; ".join(line[2:].strip() for line in lines if line[0] == sign) for sign in "-+")
-    return f"move {old}" if old == new else f"{old} -> {new}"
+    old, new = ([word for line in lines if line[0] == sign for word in line[2:].split()] for sign in "-+")
+    if old == new:
+        return f"move {' '.join(old)}"
+    for end, two in ((0, slice(2)), (-1, slice(-2, None))):
+        while old[two] == new[two] and len(" ".join(old + new)) > _SHORT:
+            del old[end], new[end]
+    return f"{' '.join(old)} -> {' '.join(new)}" if old else f"add {' '.join(new)}"
 
 
 def _situation(stage: str, moves: list[str], **facts: str | bool) -> Situation:
