@@ -62,7 +62,7 @@ class Harness:
         self._owns_record = not isinstance(record, Record)
         self.record = record if isinstance(record, Record) else open_record(record)
         self._short_lived = short_lived
-        self._open: dict[Run, None] = {}
+        self.open_runs: dict[Run, None] = {}  # until they end or pause
         self._gatesets: dict[tuple[Names, Names], GateSet] = {}
         try:
             if short_lived:
@@ -109,7 +109,7 @@ class Harness:
             else:
                 run = self._fresh(sql, name, checks.word("problem", problem), known, off, on)
             run.gates.write(sql)
-        self._open[run] = None
+        self.open_runs[run] = None
         return run
 
     def unfinished(self, name: str) -> str | None:
@@ -120,14 +120,10 @@ class Harness:
             task if reading.exists(self.record, task) and row.ending in _RESUMABLE and not row.works else None
         )
 
-    def release(self, run: Run) -> None:
-        """Called by a run that has ended or paused."""
-        self._open.pop(run, None)
-
     def close(self) -> None:
         """Ends the runs that are still open as interrupted, and closes the record if the harness opened it."""
         try:
-            for run in [] if self._short_lived else list(self._open):
+            for run in [] if self._short_lived else list(self.open_runs):
                 run.end(ending="interrupted", reason="the harness was closed")
             self.steering.close()
         finally:
@@ -138,7 +134,7 @@ class Harness:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        for run in list(self._open) if error and not self._short_lived else []:
+        for run in list(self.open_runs) if error and not self._short_lived else []:
             run.__exit__(kind, error, trace)
         self.close()
 

@@ -295,14 +295,14 @@ class Run:
                 totals: dict[str, Any] = {"steps": self.history.n, "cost": self.cost or None}
                 self._record.run(self.task, works=works, ending=ended, reason=reason, **totals | more)
             self.ending = ended
-            self.harness.release(self)
+            self.harness.open_runs.pop(self, None)
         self.harness.steering.run_ended()
         self._record.db.settle()
 
     def pause(self) -> None:
         """Leaves the run without an ending, to be resumed by this process or another."""
         self._paused = True
-        self.harness.release(self)
+        self.harness.open_runs.pop(self, None)
 
     def __enter__(self) -> Self:
         return self
