@@ -6,6 +6,8 @@ import pytest
 
 import tablua
 from tablua.errors import InputError
+from tablua.learn import examples
+from tablua.learn.heads import Question
 from tests.learn.agents import MOVES, play_noisy, play_repairs, write_rows
 
 
@@ -195,3 +197,12 @@ def test_many_threads_rank_and_record(record, learner):
 def test_the_callers_own_mistakes_are_named(learner, given, named):
     with pytest.raises(InputError, match=named):
         learner.rank(MOVES, **given)
+
+
+def test_what_counts_as_gain(harness):
+    with harness.start("a") as run:
+        for move, passed in [("test", 2), ("fix", 1), ("fix", 2), ("look", None), ("fix", 3), ("look", None)]:
+            run.record(move, f"call {run.n}", passed=passed, total=passed and 6)
+        run.end(works=False)
+    found = examples.newest(harness.record, Question("gain"), examples.position(harness.record), 6)
+    assert [example.label for example in found] == [0, 0, 0.625 / 4, 0.625 / 2, 0.625, 0]

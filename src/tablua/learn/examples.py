@@ -96,7 +96,7 @@ class Trail:
             if step.n >= since and step.outcome not in (None, "denied"):
                 state, call = features.of_state(history), features.of_call(history, step.call, self.concrete)
                 effects = step.effects | late[step.n] if step.n in late else step.effects
-                self.seen.append(Seen(step, state, state | call, effects, heads.advances(history, step)))
+                self.seen.append(Seen(step, state, state | call, effects, heads.advance(history, step)))
 
     def settled(self, question: Question, fresh: Container[int] | None = None) -> Iterator[Example]:
         """The examples whose labels the steps read, or the `fresh` ones among them, have settled."""

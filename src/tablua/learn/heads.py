@@ -39,7 +39,7 @@ class Seen(NamedTuple):
     state: Row
     row: Row
     effects: frozenset[str]
-    advanced: bool
+    advance: float
 
 
 def checked(head: object) -> str:
@@ -50,20 +50,22 @@ def checked(head: object) -> str:
     return EFFECT + next((k for k in effects.KEYWORDS if k.casefold() == keyword.casefold()), keyword)
 
 
-def advances(history: History, step: Step) -> bool:
-    """Whether more tests pass than ever before. With no tests to say, a change that went through counts.
+def advance(history: History, step: Step) -> float:
+    """1 if every test now passes, and from a half upwards if more do than ever before, since that can mislead.
 
-    Running the tests for the first time, and winning back what a change broke, are no advance.
+    Running the tests for the first time, and winning back what a change broke, are no advance. With no tests
+    to say, a change that went through counts.
     """
-    passed, before, tests = step.result.passed, history.state.passed, history.tests
+    passed, total, before, tests = step.result.passed, step.result.total, history.state.passed, history.tests
     if not step.progress:
-        return False
+        return 0
     if passed is None:
         return step.call.changing and tests is None and before is None
-    if before is None:
-        return passed > 0 and (step.call.changing or history.untested)
+    if before is None and not (step.call.changing or history.untested):
+        return 0
     recounted = tests is None or tests.passed != before  # by the host, so the run's best no longer applies
-    return passed > (before if recounted else max(before, history.best_passed))
+    best = max(before or 0, 0 if recounted else history.best_passed)
+    return 0.5 + 0.5 * (passed - best) / ((total or passed) - best) if passed > best else 0
 
 
 def label(head: str, ahead: Sequence[Seen], works: bool | None) -> float | None:
@@ -73,10 +75,8 @@ def label(head: str, ahead: Sequence[Seen], works: bool | None) -> float | None:
         return step.progress
     if head == "gain":
         # Halved for each step of delay, or a harmless move would share the credit of the move after it.
-        for delay, seen in enumerate(ahead):
-            if seen.advanced or (works and seen is ahead[-1]):
-                return 0.5**delay
-        return 0
+        gains = [1 if works and seen is ahead[-1] else seen.advance for seen in ahead]
+        return max([gain / 2**delay for delay, gain in enumerate(gains)])
     if head in ("ship", STOP):
         return works
     keyword = head.removeprefix(EFFECT)
