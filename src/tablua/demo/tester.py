@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Self
@@ -38,21 +38,19 @@ class Tester:
                 answers[i] = self._one(source, i, counting=False)._replace(lines=answers[i].lines)
         return tuple(answers[i] for i in cases)
 
-    def passing(self, source: str, to_beat: Results) -> int:
-        """How many cases pass. It stops counting as soon as that cannot be more than in `to_beat`."""
-        order, timeout = (
-            sorted(range(len(to_beat)), key=lambda i: not to_beat[i].symptom),
-            self.problem.timeout,
-        )
-        answers = self._ask(Job(source, order, len(to_beat) - passed(to_beat) - 1, timeout, counting=True))
-        failed = [i for i, tried in answers.items() if tried.symptom]
-        # Only a version with no wrong answer is worth a wait, and one that hangs just as before only a short one.
-        if failed and not self.problem.short and all(answers[i].symptom == HANG for i in failed):
-            as_before = failed == [i for i in order if to_beat[i].symptom in (HANG, _CRASHED.symptom)]
-            answers |= self._ask(
-                Job(source, failed, 0, timeout / 20 if as_before else timeout, counting=False)
-            )
-        return passed(answers.values())
+    def passing(self, sources: Sequence[str], to_beat: Results) -> Iterator[int]:
+        """How many cases each source passes. Counting stops as soon as that cannot be more than in `to_beat`."""
+        order = sorted(range(len(to_beat)), key=lambda i: not to_beat[i].symptom)
+        hung = [i for i in order if to_beat[i].symptom in (HANG, _CRASHED.symptom)]
+        spare, timeout = len(to_beat) - passed(to_beat) - 1, self.problem.timeout
+        jobs = [Job(source, order, spare, timeout, counting=True) for source in sources]
+        for source, answers in zip(sources, self._ask_all(jobs), strict=True):
+            failed = [i for i, tried in answers.items() if tried.symptom]
+            # Only a version with no wrong answer is worth a wait, and one that hangs as before only a short one.
+            if failed and not self.problem.short and all(answers[i].symptom == HANG for i in failed):
+                seconds = timeout / 20 if failed == hung else timeout
+                answers.update(self._ask(Job(source, failed, 0, seconds, counting=False)))
+            yield passed(answers.values())
 
     def close(self) -> None:
         if self._child:
@@ -72,15 +70,21 @@ class Tester:
         return self._ask(Job(source, [case], 0, self.problem.timeout, counting)).get(case, _CRASHED)
 
     def _ask(self, job: Job) -> dict[int, Tried]:
-        """Nothing, if the child died, or had to be killed."""
-        _, pipe = self._child = self._child or self._fork()
-        with suppress(EOFError, OSError):
-            pipe.send(job)
-            if pipe.poll(patience(job)):
-                answers: dict[int, Tried] = pipe.recv()
-                return answers
-        self.close()
-        return {}
+        return self._ask_all([job])[0]
+
+    def _ask_all(self, jobs: Sequence[Job]) -> list[dict[int, Tried]]:
+        """A job that is the end of the child gets no answers, and a new child takes the rest."""
+        done: list[dict[int, Tried]] = []
+        while len(done) < len(jobs):
+            _, pipe = self._child = self._child or self._fork()
+            with suppress(EOFError, OSError):
+                pipe.send(jobs[len(done) :])
+                while len(done) < len(jobs) and pipe.poll(patience(jobs[len(done)])):
+                    done.append(pipe.recv())
+            if len(done) < len(jobs):
+                self.close()
+                done.append({})
+        return done
 
     def _fork(self) -> tuple[int, Connection]:
         ours, theirs = Pipe()

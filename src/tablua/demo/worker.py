@@ -58,12 +58,12 @@ def serve(problem: Problem, pipe: Connection) -> None:
     limits = _Limits()
     _confine()
     while True:
-        job: Job = pipe.recv()
-        # Ends the process even inside a call to C, and even if its parent has gone.
-        signal.setitimer(signal.ITIMER_REAL, patience(job))
-        answers = _answers(problem, job, limits)
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        pipe.send(answers)
+        for job in pipe.recv():
+            # Ends the process even inside a call to C, and even if its parent has gone.
+            signal.setitimer(signal.ITIMER_REAL, patience(job))
+            answers = _answers(problem, job, limits)
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            pipe.send(answers)
 
 
 def patience(job: Job) -> float:

@@ -111,12 +111,16 @@ class Repairer:
         return self._adopt(other, change(now.source, other.source))
 
     def _edit(self, now: Version, kind: str) -> Result:
-        left, best, most, tried = now.untried[kind], None, passed(now.results), list[Edit]()
+        tried, left = now.untried[kind][:TRIES], now.untried[kind][TRIES:]
+        now.untried[kind] = left
         now.turns[kind] += 1
-        while left and len(tried) < TRIES and most < len(now.results):
-            tried.append(edit := left.pop(0))
-            if (count := self.tester.passing(edit.apply(now.source), now.results)) > most:
+        counts = self.tester.passing([edit.apply(now.source) for edit in tried], now.results)
+        best, most = None, passed(now.results)
+        for edit, count in zip(tried, counts, strict=True):
+            if count > most:
                 best, most = edit, count
+            if count == len(now.results):
+                break
         self.tested += len(tried)
         if best and (source := best.apply_neatly(now.source)) not in self.versions:
             return self._adopt(self._version(source, now), change(now.source, source))
