@@ -96,7 +96,9 @@ def _svg(chart: Any) -> Markup:
         disable_xml_declaration=True, style=pygal.style.Style(label_font_size=12, title_font_size=12)
     )
     root = chart.render_tree()
-    for parent in list(root.iter()):
+    for parent in list(
+        filter(len, root.iter())
+    ):  # with lxml, which pygal prefers, a comment takes no children
         # A comment's tag is no string.
         parent[:] = [part for part in parent if isinstance(part.tag, str) and part.tag not in _UNUSED]
     for name in ("id", "xmlns"):
