@@ -12,7 +12,7 @@ MOVES = ["look", "fix"]
 @pytest.fixture(scope="module")
 def experience():
     with tablua.Harness(":memory:", gates=None, changes=["fix"]) as harness:
-        play_repairs(harness, 60)
+        play_repairs(harness, 200)
         yield harness.record
 
 
