@@ -109,7 +109,8 @@ def time_calls(records: dict[str, Path], repeats: int, mode: str) -> None:
             for driver in pair:
                 driver.close()
             bare, adapted = (median(times[1:]) for times in spent)
-            rows.append((kind.__name__, label, bare, adapted, adapted - bare))
+            added = median(on - off for off, on in list(zip(*spent, strict=True))[1:])
+            rows.append((kind.__name__, label, bare, adapted, added))
     table(("adapter", "record", "bare ms/call", "with Tablua", "added"), rows)
 
 

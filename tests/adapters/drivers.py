@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import json
+import logging
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -226,6 +227,8 @@ class ClaudeCode(Driver):
             text=True,
         )
         assert done.returncode != 2 and "Traceback" not in done.stderr, done.stderr
+        if done.returncode or done.stderr:
+            logging.getLogger("tablua").error(done.stderr)  # where the other adapters' faults are looked for
         answer = json.loads(done.stdout or "{}")
         if answer.get("continue") is False:
             raise StuckError(answer["stopReason"])

@@ -10,6 +10,7 @@ from tests.adapters.cases import FOREVER, A, B
 from tests.adapters.world import Call, Script, World, call
 
 ASK = call("helper", input="go")
+APART = ["read complete", "read no_effect", "helper complete", "read complete", "read no_effect"]
 
 
 class TestPydanticAI:
@@ -23,13 +24,7 @@ class TestPydanticAI:
 
         agent = driver.agent(Script([A, A, ASK]), tools=[*driver.world.tools, helper])
         asyncio.run(agent.run("Go."))
-        assert steps() == [
-            "read complete",
-            "read no_effect",
-            "helper complete",
-            "read complete",
-            "read no_effect",
-        ]
+        assert steps() == APART
         assert endings() == ["finished"] * 2
 
     def test_retries_and_failures_are_broken_steps(self, driver, rows):
@@ -90,13 +85,7 @@ class TestLangChain:
             return driver.play(Script([A, A]))["messages"][-1].text
 
         driver.agent(Script([A, A, ASK]), tools=[*driver.world.tools, helper]).invoke({"messages": ["Go."]})
-        assert steps() == [
-            "read complete",
-            "read no_effect",
-            "helper complete",
-            "read complete",
-            "read no_effect",
-        ]
+        assert steps() == APART
         assert endings() == ["finished"] * 2
 
     def test_each_turn_of_a_thread_is_a_run(self, driver, steps):

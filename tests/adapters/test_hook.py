@@ -18,8 +18,8 @@ EVENT = json.dumps({"session_id": "s", "hook_event_name": "PreToolUse", "tool_us
 
 
 @pytest.fixture
-def hook(db):
-    return ClaudeCode(db, World())
+def hook(make):
+    return make(ClaudeCode, World())
 
 
 def bash(command, key):

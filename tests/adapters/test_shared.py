@@ -43,7 +43,7 @@ def test_broken_gates_deny_nothing(kind, make, tmp_path, steps, caplog):
     gates.write_text("Scenario: x\n  # gate: x\n  Given the moon is full\n  Then read is not offered\n")
     make(kind, World(), faulty=True, gates=gates).play(Script([A] * 3))
     assert steps() == ["read complete", "read no_effect", "read no_effect"]
-    assert kind is drivers.ClaudeCode or "gates.feature:3" in caplog.text
+    assert "gates.feature:3" in caplog.text
 
 
 @through(drivers.ALL)

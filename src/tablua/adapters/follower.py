@@ -112,10 +112,9 @@ class Follower:
     @_guarded
     def know(self, tools: Iterable[str]) -> None:
         """Takes the names of the agent's tools, for rankings and for a refusal to name what is still open."""
-        calls = [call for tool in tools for call in _moves_of(tool)]
-        self._moves = tuple(dict.fromkeys(call.move for call in calls))[:MAX_CANDIDATES]
+        self._moves, changes = _moves_of(*tools)
         record = self._run.harness.record
-        if changes := {call.move for call in calls if call.changing} - record.moves.changes:
+        if not changes <= record.moves.changes:
             record.declare(changes=record.moves.changes | changes)
 
     @_guarded
@@ -245,7 +244,10 @@ def _read(tool: str, arguments: object) -> Call:
     return read_call(tool.strip()[:MAX_NAME] or "malformed", arguments)
 
 
-@lru_cache(maxsize=4096)
-def _moves_of(tool: str) -> tuple[Call, ...]:
-    call = _read(tool, {"command": ""})
-    return _SHELL_MOVES if call.shell else (call,)
+@lru_cache(maxsize=256)
+def _moves_of(*tools: str) -> tuple[tuple[str, ...], frozenset[str]]:
+    """The moves of these tools, and those of them that change the work."""
+    probes = (_read(tool, {"command": ""}) for tool in tools)
+    calls = [call for probe in probes for call in (_SHELL_MOVES if probe.shell else (probe,))]
+    moves = tuple(dict.fromkeys(call.move for call in calls))[:MAX_CANDIDATES]
+    return moves, frozenset(call.move for call in calls if call.changing)
