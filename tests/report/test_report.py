@@ -42,7 +42,7 @@ def test_its_figures_are_those_of_the_commands(cli, played, tmp_path):
             assert shown[audit.gate]["replay"] == jsonable(replay)
         assert shown["stuck"]["experiments"] == [jsonable(measure.verdict(record, GATES, "stuck"))]
         assert found["learner"]["heads"] == jsonable(evaluate(record).heads[:2])
-        assert jsonable(views.detail(record, "ticket-3")) in found["runs"]["shown"]
+        assert jsonable(views.detail(record, "ticket-3")) in found["run_details"]
 
 
 def test_the_command_writes_the_page_and_leaves_the_record_alone(cli, played, tmp_path):

@@ -27,13 +27,15 @@ def report(out: str | None, gates: str | None, db: str, as_json: bool) -> None:
       tablua report --gates draft.feature --db team.sqlite
     """
     from tablua.report import gather, write_report
+    from tablua.report.runs import details
 
     page = out or (None if as_json else "report.html")
     with tablua.open(db, readonly=True) as record:
         found = write_report(record, page, gates) if page else gather(record, gates)
+        if as_json:
+            shown = list(details(record, found.runs)) if found.runs else []
+            print_json({**vars(found), "run_details": shown})
     for part, why in found.failures.items():
         note(one_line(f"The part '{part}' could not be made: {why}"))
-    if as_json:
-        print_json(found)
-    elif page:
+    if page:
         note(one_line(f"Wrote {page}. Next, open it in a browser: {Path(page).resolve().as_uri()}"))

@@ -40,7 +40,7 @@ def write_report(record: Record, path: str | os.PathLike[str], gates: GateSource
             raise InputError(f"{path} exists and is no page, so it is not overwritten; name a new .html file")
         draft.touch()  # so that a bad place is refused before the work
         report = contents.gather(record, gates)
-        draft.write_text(render(report), encoding="utf-8", errors="replace")
+        draft.write_text(render(record, report), encoding="utf-8", errors="replace")
         draft.replace(target)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; choose a file that can be written") from error
@@ -57,7 +57,7 @@ def _replaceable(target: Path) -> bool:
         return target.suffix.lower() == ".html" or file.read(9).lower() in (b"", b"<!doctype")
 
 
-def render(report: Report) -> str:
+def render(record: Record, report: Report) -> str:
     """The page. A section that cannot be drawn is added to the report's failures."""
     templates = _templates(report)
     sections, room = [], MOST_BYTES
@@ -65,7 +65,7 @@ def render(report: Report) -> str:
         body = ""
         try:
             if part not in report.failures:
-                body = templates.get_template(f"{name}.html").render(room=room)
+                body = templates.get_template(f"{name}.html").render(record=record, room=room)
         except Exception as error:  # one section's fault must not cost the others
             report.failures[name] = f"{type(error).__name__}: {error}"
         room -= len(body.encode(errors="replace"))

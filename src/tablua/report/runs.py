@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from jinja2.utils import htmlsafe_json_dumps
@@ -24,8 +24,9 @@ _BUNDLE_LINES = 1_000
 
 
 class Runs(NamedTuple):
-    shown: list[RunDetail]  # those that the page links to, then the latest first
-    order: list[int]  # each one's place in the record
+    """The runs that are wanted in the page. Their steps are read only while there is room for them."""
+
+    places: dict[str, int]  # in the record: of those that the page links to, then of the latest first
     total: int
     text_limit: int  # longer calls and outputs lose their middle
 
@@ -40,42 +41,51 @@ class Packed(NamedTuple):
 def chosen_runs(record: Record, examples: Iterable[str]) -> Runs:
     places = {task: place for place, task in enumerate(reading.tasks(record))}
     lines = record.db.value("select count(*) from tablua_outcome") + len(places)
-    room = WHOLE if lines <= WHOLE else SHARE
-    limit = _CHARACTERS // max(min(lines, WHOLE), 1)
-    shown = []
+    room, chosen = WHOLE if lines <= WHOLE else SHARE, {}
     for task in dict.fromkeys([*filter(places.__contains__, examples), *reversed(places)]):
         needed = 1 + record.db.value("select count(*) from tablua_outcome where task = ?", (task,))
         if needed <= room:
             room -= needed
-            run = views.detail(record, task)
-            shown.append(run._replace(steps=[_shortened(step, limit) for step in run.steps]))
+            chosen[task] = places[task]
         elif needed <= SHARE:  # a longer run could never fit, and should not keep out those before it
             break
-    return Runs(shown, [places[found.run.task] for found in shown], len(places), limit)
+    return Runs(chosen, len(places), _CHARACTERS // max(min(lines, WHOLE), 1))
 
 
-def pack(runs: Runs, room: int) -> Packed:
+def details(record: Record, runs: Runs) -> Iterator[RunDetail]:
+    for task in runs.places:
+        found = views.detail(record, task)
+        yield found._replace(steps=[_shortened(step, runs.text_limit) for step in found.steps])
+
+
+def pack(record: Record, runs: Runs, room: int) -> Packed:
     """As many of the runs as fit in `room` bytes."""
-    index = []
+    listed: list[tuple[RunSummary, int]] = []
     bundles: list[str] = []
-    for bundle in _bundles(list(zip(runs.order, runs.shown, strict=True))):
-        text = json.dumps({found.run.task: found[1:] for _, found in bundle}, separators=(",", ":"))
-        packed = b64encode(zlib.compress(text.encode())).decode()
-        listed = [(place, _listed(found.run), len(bundles)) for place, found in bundle]
-        if (size := len(packed) + len(htmlsafe_json_dumps(listed))) <= room:
-            room -= size
-            index += listed
+    left = room
+    for bundle in _bundles(details(record, runs)):
+        text = json.dumps({found.run.task: found[1:] for found in bundle}, separators=(",", ":"))
+        packed = b64encode(zlib.compress(text.encode(), 5)).decode()
+        entries = [(_listed(found.run), len(bundles)) for found in bundle]
+        size = len(packed) + len(htmlsafe_json_dumps(entries))
+        if size <= left:
+            left -= size
+            listed += entries
             bundles.append(packed)
-    return Packed([(run, bundle) for _, run, bundle in sorted(index, reverse=True)], bundles)
+        elif size <= room:
+            break
+    return Packed(sorted(listed, key=lambda entry: -runs.places[entry[0].task]), bundles)
 
 
-def _bundles(runs: Sequence[tuple[int, RunDetail]]) -> Iterator[Sequence[tuple[int, RunDetail]]]:
-    start = lines = 0
-    for end, (_, found) in enumerate(runs, 1):
-        lines += len(found.steps) + 1
-        if lines >= _BUNDLE_LINES or end == len(runs):
-            yield runs[start:end]
-            start, lines = end, 0
+def _bundles(runs: Iterable[RunDetail]) -> Iterator[list[RunDetail]]:
+    bundle, lines = [], 0
+    for found in runs:
+        bundle.append(found)
+        if (lines := lines + len(found.steps) + 1) >= _BUNDLE_LINES:
+            yield bundle
+            bundle, lines = [], 0
+    if bundle:
+        yield bundle
 
 
 def _listed(run: RunSummary) -> RunSummary:
