@@ -90,6 +90,15 @@ def test_gates_are_those_last_run_under_and_an_arm_of_an_ab_retires_none(db, wri
     assert [name for name, gate in gates.items() if gate.fixed] == ["undo_regressed"]
 
 
+def test_a_gate_reworded_before_a_run_was_resumed_is_shown_reworded(db, write):
+    for gates, resume in ((GATES, False), (GATES.replace("after 2", "after 3"), True)):
+        with tablua.Harness(db, gates=gates, mode="off") as harness:
+            run = harness.start("t", resume=resume)
+            run.record("read", "a", "b")
+            run.pause()
+    assert "after 3" in write(db)[1].rules.gates[1].gherkin
+
+
 def test_a_recorded_gate_that_cannot_run_here_is_named(db, write):
     with tablua.Harness(db, gates=GATES, mode="off") as harness, harness.start("t") as run:
         run.record("read", "a", "b")

@@ -17,10 +17,15 @@ Source = Literal["given", "recorded", "general"]
 
 REPLAYED_STEPS = 100_000
 
-# Oldest first. A gate that was only switched off for a run, as an A/B does, comes before its other rows.
+# Oldest first, with those that a run was resumed under after those that it began under.
+# A gate that was only switched off for a run, as an A/B does, comes before its other rows.
 _RECORDED = """
 select name, predicate, state, retired_by is not null from tablua_gate
-left join (select gateset, max(id) as latest from tablua_task group by gateset) using (gateset)
+left join (
+  select gateset, max(id) as latest from (
+    select gateset, id from tablua_task
+    union all select s.gateset, id + 0.5 from tablua_switch s join tablua_task using (task))
+  group by gateset) using (gateset)
 order by state != 'off' or retired_by is not null, latest
 """
 
