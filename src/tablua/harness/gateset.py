@@ -22,6 +22,7 @@ class Hold(NamedTuple):
     call: Call
     cmd: str = ""
     open: tuple[str, ...] = ()
+    title: str = ""  # of the scenario that holds it
 
     @property
     def move(self) -> str:
@@ -75,7 +76,7 @@ def hold(gate: Gate, scenario: Scenario, call: Call, cmd: str, still_open: Seque
     reason = f"The gate {gate.name} holds {call.move}: {scenario.title.rstrip('.')}."
     if still_open:
         reason += f" Still open: {', '.join(still_open)}."
-    return Hold(gate.name, reason, call, cmd, tuple(still_open))
+    return Hold(gate.name, reason, call, cmd, tuple(still_open), scenario.title)
 
 
 def switchable(gates: Sequence[Gate], name: str) -> Gate:
