@@ -50,6 +50,11 @@ def misspelling_of(word: str, known: Iterable[str]) -> str | None:
     return nearest(word, known, 0.8)
 
 
+def described(error: BaseException) -> str:
+    """Someone else's exception, as the reason for a run's ending."""
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
 def brief(value: object) -> str:
     """A value as an error message shows it: quoted, on one line, and short."""
     shown = repr(value)

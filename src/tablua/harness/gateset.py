@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 from sqlite3 import Cursor
 from typing import NamedTuple
@@ -12,6 +12,8 @@ from tablua.errors import GateError
 from tablua.gates import Gate, GateState, Scenario, find, syntax
 from tablua.record import Call, History, Record
 from tablua.record.text import digest
+
+Waived = Container[tuple[str, str]]  # the gates and moves that a person has let through
 
 
 class Hold(NamedTuple):
@@ -54,14 +56,25 @@ class GateSet:
             row = (gate.name, gate.text, version, retired_by, state, self.id)
             sql.execute("insert into tablua_gate values (?, ?, ?, ?, ?, ?)", row)
 
-    def withheld(self, history: History, calls: Sequence[Call]) -> list[tuple[Gate, Scenario, Call]]:
-        """Every hold on these moves that can be told without their arguments."""
-        return [
+    def sift(self, history: History, calls: Sequence[Call], waived: Waived) -> tuple[list[Call], list[Hold]]:
+        """The moves that stay open, and every hold on the rest that can be told without their arguments."""
+        found = [
             (gate, scenario, call)
             for gate, scenario, covered in self._covering(tuple(calls))
             if scenario.applies(history, covered[0])
             for call in covered
+            if (gate.name, call.move) not in waived
         ]
+        closed = {call for _, _, call in found}
+        still_open = [call for call in calls if call not in closed]
+        return still_open, [_hold(gate, scenario, call, still_open) for gate, scenario, call in found]
+
+    def objection(self, history: History, call: Call, others: Iterable[Call], waived: Waived) -> Hold | None:
+        """The first hold on a call. It names those of the `others` that are open."""
+        for gate in self.enforced:
+            if (scenario := gate.holds(history, call)) and (gate.name, call.move) not in waived:
+                return _hold(gate, scenario, call, self.sift(history, list(others), waived)[0])
+        return None
 
     def _cover(self, calls: tuple[Call, ...]) -> list[tuple[Gate, Scenario, list[Call]]]:
         found = [
@@ -72,11 +85,12 @@ class GateSet:
         return [entry for entry in found if entry[2]]
 
 
-def hold(gate: Gate, scenario: Scenario, call: Call, cmd: str, still_open: Sequence[str]) -> Hold:
+def _hold(gate: Gate, scenario: Scenario, call: Call, still_open: Sequence[Call]) -> Hold:
+    moves = tuple([other.move for other in still_open])
     reason = f"The gate {gate.name} holds {call.move}: {scenario.title.rstrip('.')}."
-    if still_open:
-        reason += f" Still open: {', '.join(still_open)}."
-    return Hold(gate.name, reason, call, cmd, tuple(still_open), scenario.title)
+    if moves:
+        reason += f" Still open: {', '.join(moves)}."
+    return Hold(gate.name, reason, call, "", moves, scenario.title)
 
 
 def switchable(gates: Sequence[Gate], name: str) -> Gate:

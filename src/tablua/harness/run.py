@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from sqlite3 import Cursor
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
-from tablua.errors import InputError, TabluaError, brief
+from tablua.errors import InputError, TabluaError, brief, described
 from tablua.harness import pending
-from tablua.harness.gateset import GateSet, Hold, hold
+from tablua.harness.gateset import GateSet, Hold
 from tablua.harness.journal import Entry, Journal
 from tablua.harness.steering import Pick
 from tablua.record import Call, Ending, Facts, History, Step, checks, writing
@@ -46,7 +46,7 @@ class Run:
         # These last until the next step is recorded.
         self._all_held = False
         self._pick: Pick | None = None
-        self._overridden: list[Hold] = []
+        self._waived: set[tuple[str, str]] = set()
         self._stop: StopAdvice | None = None
 
     @property
@@ -66,7 +66,7 @@ class Run:
     @property
     def stuck(self) -> bool:
         """Every move offered is held, or five calls in a row were refused. The host should end the run."""
-        return (self._all_held or self.history.refusals >= MAX_REFUSALS) and not self._overridden
+        return (self._all_held or self.history.refusals >= MAX_REFUSALS) and not self._waived
 
     def note(self, facts: Facts | None = None, **state: Any) -> None:
         """Says what holds from the coming step on: the host's facts, and fields of `State` such as `stage`."""
@@ -79,32 +79,19 @@ class Run:
             self._offered = checks.names("moves", moves)
             history = self.journal.preview(facts, state)
             calls = [self._record.call(move) for move in self._offered]
-            holds = [
-                (g, s, call)
-                for g, s, call in self.gates.withheld(history, calls)
-                if not self._let(g.name, call)
-            ]
-            closed = {call.move for _, _, call in holds}
-            still_open = [move for move in self._offered if move not in closed]
-            held = {
-                call.move: hold(gate, scenario, call, "", still_open)
-                for gate, scenario, call in reversed(holds)
-            }
+            calls, holds = self.gates.sift(history, calls, self._waived)
+            still_open = [call.move for call in calls]
             # The learner may fit or call a service, so it runs before the transaction begins.
-            advice = self.harness.steering.advise(
-                history, [call for call in calls if call.move not in closed], self.task
-            )
+            advice = self.harness.steering.advise(history, calls, self.task)
+            rankings = {ranking.head: dict(ranking) for ranking in advice.logged}
 
             with self._writing() as sql:
                 self.journal.note(sql, facts, **state)
-                key = self.journal.key
-                sql.execute("delete from tablua_hold where task = ? and n = ? and kind = 'withheld'", key)
-                writing.offered(
-                    sql, key, still_open, {ranking.head: dict(ranking) for ranking in advice.logged}
-                )
-                self._holds(sql, "withheld", [(call.move, gate.name) for gate, _, call in holds])
-            self.fired.update(gate.name for gate, _, _ in holds)
-            self._all_held, self._pick = bool(held) and not still_open, None
+                writing.offered(sql, self.journal.key, still_open, rankings)
+                self._holds(sql, "withheld", [(hold.move, hold.gate) for hold in holds])
+            self.fired.update([hold.gate for hold in holds])
+            self._all_held, self._pick = bool(holds) and not still_open, None
+            held = {hold.move: hold for hold in reversed(holds)}  # each by its first gate
             return Offer(still_open, held, advice.ranking, advice.evidence)
 
     def decide(
@@ -151,14 +138,11 @@ class Run:
         with self._lock, place(self.task, self.n):
             history, text = self.journal.history, as_text(cmd)
             call = self._record.call(checks.name("move", move), call_key(move, text), changing, waiting)
-            for gate in self.gates.enforced:
-                if (scenario := gate.holds(history, call)) and not self._let(gate.name, call):
-                    self.fired.add(gate.name)
-                    known = checks.names("moves", moves) if moves else self._offered or tuple(history.moves)
-                    others = [self._record.call(other) for other in known if other != move]
-                    closed = {other.move for _, _, other in self.gates.withheld(history, others)}
-                    return hold(gate, scenario, call, text, [o.move for o in others if o.move not in closed])
-            return None
+            hold = self.gates.objection(history, call, self._others(move, moves), self._waived)
+            if hold is None:
+                return None
+            self.fired.add(hold.gate)
+            return hold._replace(cmd=text)
 
     def begin(
         self,
@@ -234,7 +218,7 @@ class Run:
                     journal.note(sql, facts)
                 pending.remove(sql, self.task, call_id or "", move)
             self._all_held &= step.outcome == "denied"
-            self._pick, self._overridden, self._stop = None, [], None
+            self._pick, self._waived, self._stop = None, set(), None
             return step
 
     def refuse(self, hold: Hold, **more: Any) -> Step:
@@ -248,7 +232,7 @@ class Run:
         """Records that a person let a held call through. The gate passes it until the next step is recorded."""
         with self._lock, self._writing() as sql:
             self._holds(sql, "overridden", [(hold.move, hold.gate)])
-            self._overridden.append(hold)
+            self._waived.add((hold.gate, hold.move))
 
     def should_stop(self, risk: float = 0.01) -> StopAdvice:
         """True if the run looks lost, at the price of at most `risk` of the runs that would have succeeded."""
@@ -315,7 +299,7 @@ class Run:
             return
         ending = "error" if isinstance(error, Exception) else "interrupted"
         try:
-            self.end(ending=ending, reason=f"{type(error).__name__}: {error}".removesuffix(": "))
+            self.end(ending=ending, reason=described(error))
         except TabluaError as second:  # the host's own error is the one to see
             error.add_note(f"Tablua could not record the run's ending: {second}")
 
@@ -344,5 +328,7 @@ class Run:
             rows = [(*self.journal.key, move, gate, kind) for move, gate in holds]
             sql.executemany("insert or ignore into tablua_hold values (?, ?, ?, ?, ?)", rows)
 
-    def _let(self, gate: str, call: Call) -> bool:
-        return any(hold.gate == gate and hold.move == call.move for hold in self._overridden)
+    def _others(self, move: str, given: Iterable[str] | None) -> Iterator[Call]:
+        """The host's other moves: those given, or last offered, or made so far. Only a hold asks for them."""
+        known = checks.names("moves", given) if given else self._offered or tuple(self.history.moves)
+        yield from (self._record.call(other) for other in known if other != move)

@@ -197,9 +197,10 @@ def predictions(sql: Cursor, key: Key, head: str, ranking: Iterable[tuple[str, f
 
 
 def offered(sql: Cursor, key: Key, moves: Sequence[str], rankings: Mapping[str, Mapping[str, float]]) -> None:
-    """A step's candidates, with each head's predictions, in place of any that an earlier offer left."""
+    """A step's candidates, with each head's predictions, in place of all that an earlier offer left."""
     for table in ("candidate", "prediction"):
         sql.execute(f"delete from tablua_{table} where task = ? and n = ?", key)
+    sql.execute("delete from tablua_hold where task = ? and n = ? and kind = 'withheld'", key)
     progress, ship = rankings.get("progress", {}), rankings.get("ship", {})
     sql.executemany(
         "insert into tablua_candidate (task, n, move, p_progress, p_ship) values (?, ?, ?, ?, ?)",
