@@ -21,7 +21,7 @@ def test_the_demo_leaves_a_record_that_its_suggested_commands_open(cli, tmp_path
         "demo.html",
         "demo.sqlite",
     ]
-    assert "false_trail" in (tmp_path / "demo.html").read_text()
+    assert "patience" in (tmp_path / "demo.html").read_text()
     assert "could not" not in done.stderr
 
     suggested = [shlex.split(line)[1:] for line in done.stderr.splitlines() if line.startswith("  tablua")]

@@ -3,10 +3,13 @@ import pytest
 import tablua
 from benchmarks.demo_bugs import BUGS
 from tablua.demo import bugs, repair
+from tablua.demo.cases import checked
 from tablua.demo.code import meaning
-from tablua.demo.edits import edits
+from tablua.demo.edits import KINDS, edits
+from tablua.demo.repairing import GATES, solve
 from tablua.demo.tester import Tester as Runner
 from tablua.demo.tester import passed
+from tablua.demo.world import CHANGES, ENDS
 from tablua.errors import InputError
 
 AREA = "def area(w, h):\n    return w + h\n"
@@ -20,7 +23,7 @@ def moves(db):
 
 @pytest.mark.parametrize(
     "name",
-    ["count_ones", "towers", "dijkstra", "merge_sort", "knapsack", "sieve", "monotone", "mean", "floyd"],
+    ["count_ones", "towers", "dijkstra", "subsequence", "knapsack", "sieve", "monotone", "mean", "floyd"],
 )
 def test_a_textbook_defect_is_mended_to_the_letter(name):
     bug = BUGS[name]
@@ -38,6 +41,15 @@ def test_two_bugs_are_mended_one_after_the_other():
     source = "def f(x):\n    if x > 0:\n        return x + x\n    return x - 2\n"
     found = repair(source, [([3], 9), ([5], 25), ([0], -3), ([-4], -7)])
     assert found.source == source.replace("x + x", "x * x").replace("2", "3")
+
+
+def test_a_missing_statement_is_added():
+    source = (
+        "def words(text):\n    found = []\n    while ' ' in text:\n        word, text = text.split(' ', 1)\n"
+    )
+    source += "        found.append(word)\n    return found\n"
+    found = repair(source, [(["a b c"], ["a", "b", "c"]), (["ab"], ["ab"])])
+    assert found.source == source.replace("    return", "    found.append(text)\n    return")
 
 
 def test_a_case_may_be_a_test_on_objects_that_do_not_pickle():
@@ -75,8 +87,21 @@ def test_working_code_is_left_alone(db):
 def test_what_cannot_be_mended_comes_back_unchanged_after_every_trail_is_tried(db):
     found = repair(AREA, [*AREAS, ([2, 3], "no")], db=db)
     assert (found.works, found.source, found.passed) == (False, AREA, 0)
-    assert {"undo", "redo"} <= set(moves(db))
+    assert "keep" in moves(db)
     assert moves(db)[-1] == "give_up"
+
+
+def test_the_gates_make_the_demo_agent_finish_a_round_before_it_keeps_and_then_undo(db):
+    problem = checked(
+        "def area(w, h):\n    a, b = w + 0, h * 1\n    return a + b\n", [*AREAS, ([2, 3], "no")], None, 0.1
+    )
+    with tablua.Harness(db, GATES, changes=CHANGES, ends=ENDS, mode="off") as harness:
+        solve(harness.start("area"), problem, 40, thorough=False)
+        held = {gate for (gate,) in harness.record.db.rows("select gate from tablua_hold")}
+    made = moves(db)
+    assert {"patience", "false_trail"} <= held
+    assert len([move for move in made[: made.index("keep")] if move in KINDS]) == 9
+    assert len([move for move in made[made.index("keep") : made.index("undo")] if move in KINDS]) == 9
 
 
 def test_a_run_out_of_steps_is_recorded_as_failed(db):

@@ -66,12 +66,14 @@ def show_arms(arms: list[Arm]) -> None:
         for arm in arms
     ]
     table(("", "repaired", "steps per repair", "change in steps", "overruled"), rows)
-    say(f"\nBy these 95% intervals, {', and '.join(f'the {a.name} {a.verdict}' for a in arms if a.head)}.")
+    verdicts = "; ".join(f"{arm.head} {arm.verdict}" for arm in arms if arm.head)
+    say(f"\nBy these 95% intervals: {verdicts}.")
 
 
 def _show(part: Part) -> None:
     from tablua.cli import ab
     from tablua.demo import tour
+    from tablua.harness.steering import LEAD
 
     match part:
         case tour.Practice():
@@ -82,9 +84,8 @@ def _show(part: Part) -> None:
             _learned(part)
         case tour.Contest(functions, arms):
             _heading("3. Does it help to let the learner overrule the agent?")
-            say(
-                f"The same {arms[0].problems} problems each, in {functions} functions that it has not seen.\n"
-            )
+            say(f"The same {arms[0].problems} problems each, in {functions} functions that it has not seen.")
+            say(f"It overrules only with a move that it rates {LEAD} higher.\n")
             show_arms(arms)
         case tour.Audited():
             _heading("4. Each gate gives a reason. Does the record bear it out?")
@@ -109,8 +110,8 @@ def _practice(part: Practice) -> None:
         for step in part.sample.steps
     ]
     table(("n", "move", "by", "pass", "what it did", "gate"), rows)
-    held = " and ".join(f"{gate} at {steps:,} steps" for gate, steps in part.held.items())
-    say(f"\nIn all, gates held moves back: {held}." if held else "\nNo gate held a move back.")
+    held = ", ".join(f"{gate} {steps:,}" for gate, steps in part.held.items())
+    say(f"\nSteps at which a gate held a move back: {held or 'none'}.")
 
 
 def _learned(part: Learned) -> None:

@@ -78,8 +78,11 @@ def call(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
 
 def _same(got: Any, expected: Any) -> bool:
     """Equal, but for rounding. A tuple will do for a list, since cases kept as JSON have no tuples."""
+    got, expected = (value.tolist() if hasattr(value, "tolist") else value for value in (got, expected))
     if isinstance(expected, list | tuple) and isinstance(got, type(expected) | tuple):
         return len(got) == len(expected) and all(map(_same, got, expected))
+    if isinstance(expected, dict) and isinstance(got, dict):
+        return got.keys() == expected.keys() and all(_same(got[key], expected[key]) for key in got)
     if isinstance(expected, float) and isinstance(got, int | float):
         return math.isclose(got, expected, abs_tol=1e-12)
     return bool(got == expected)

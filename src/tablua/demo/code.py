@@ -56,6 +56,7 @@ class Code:
         self.tree, self._data = ast.parse(source), source.encode()
         self._starts = [0, *accumulate(map(len, self._data.splitlines(keepends=True)))]
         self.attributes = sorted({n.attr for n in ast.walk(self.tree) if isinstance(n, ast.Attribute)})
+        self.collections = dict(_collections(self.tree))
         self.sites = list(self._sites(self.tree, 1, {}))
 
     def text(self, node: Node) -> str:
@@ -120,6 +121,16 @@ def _variables(function: ast.AST) -> dict[str, list[int]]:
             if isinstance(node, ast.arg) or isinstance(node.ctx, ast.Store):
                 bound.add(name)
     return {name: found for name, found in lines.items() if name in bound}
+
+
+def _collections(tree: ast.AST) -> Iterator[tuple[str, str]]:
+    """The variables that start as an empty list or set, each with the method that adds to it."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign([ast.Name(name)], ast.List([])):
+                yield name, "append"
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Name("set"), [])):
+                yield name, "add"
 
 
 def _is_prose(node: ast.AST) -> bool:

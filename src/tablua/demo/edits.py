@@ -133,6 +133,10 @@ def expression(code: Code, site: Site) -> Texts:
             yield from (f"[{item}]" for item in ("[]", *site.names))
     if isinstance(node, ast.Name) and isinstance(site.parent, ast.Call | ast.For | ast.comprehension):
         yield from (f"{this}[1:]", f"{this}[:-1]", f"{this}[:]")
+        if site.field == "iter":
+            yield from (f"{this}[{name}:]" for name in site.names)
+    if isinstance(node, ast.Name) and isinstance(site.parent, ast.BinOp | ast.Compare):
+        yield f"{this} * {this}"
     if isinstance(node, ast.Constant | ast.Subscript | ast.Call) and not isinstance(site.parent, ast.Expr):
         yield from site.names
     if isinstance(node, _COMPUTED) and isinstance(site.parent, _WHOLE_VALUES):
@@ -140,11 +144,12 @@ def expression(code: Code, site: Site) -> Texts:
         if isinstance(site.parent, ast.Assign):
             yield from (f"{pick}({code.text(site.parent.targets[0])}, {this})" for pick in ("max", "min"))
     if isinstance(site.parent, (*_WHOLE_VALUES, ast.Tuple)) or site.field == "args":
-        yield from (f"{name} + {this}" for name in site.names)
+        for name in site.names:
+            yield from (f"{name} + {this}", f"{this} - {name}")
 
 
-def guard(code: Code, site: Site) -> Texts:
-    """Add a missing check: a base case at the top of a function, or an if before a call."""
+def insert(code: Code, site: Site) -> Texts:
+    """Add what is missing: a base case, an if before a call, or a statement that collects a value."""
     node, parent = site.node, site.parent
     if not isinstance(node, ast.stmt):
         return
@@ -157,6 +162,13 @@ def guard(code: Code, site: Site) -> Texts:
         case ast.Expr(ast.Call(ast.Attribute(holder), args)):
             tests = [f"{code.operand(arg)} not in {code.operand(holder)}" for arg in args[:1]]
             yield from (f"if {test}:\n{inner}{this}" for test in (*tests, *site.names))
+    last = node is getattr(parent, site.field)[-1] and not isinstance(node, ast.Return)
+    for name, (collection, method) in product(site.names, code.collections.items()):
+        if collection in site.names and name != collection and not this.startswith("elif"):
+            added = f"{collection}.{method}({name})"
+            yield f"{added}\n{outer}{this}"
+            if last:
+                yield f"{this}\n{outer}{added}"
 
 
 def statement(code: Code, site: Site) -> Texts:
@@ -180,7 +192,7 @@ def statement(code: Code, site: Site) -> Texts:
 
 KINDS: dict[str, Callable[[Code, Site], Texts]] = {
     kind.__name__: kind
-    for kind in (comparison, operator, off_by_one, variable, swap, condition, guard, expression, statement)
+    for kind in (comparison, operator, off_by_one, variable, swap, condition, insert, expression, statement)
 }
 
 

@@ -1,11 +1,18 @@
 Feature: gates for the demo's repairer
 
+  Scenario: every kind of edit has its turn before a half-repair is kept
+    # gate: patience
+    Given the stage is not out_of_edits
+    And no Same Failure after 9 changes running
+    Then keep is not offered
+    # because: any | stage building_on_edit | All Green | less
+
   Scenario: an edit that helped has led no further, so take it back
     # gate: false_trail
     Given the stage is building_on_edit
     And Same Failure after 9 changes running
     Then only undo is offered
-    # because: any | Same Failure after 9 changes running | More Passing | less
+    # because: any | stage building_on_edit, 6+ stalls | All Green | less
 
   Scenario: the fault has just been located
     # gate: locate_twice
@@ -19,10 +26,3 @@ Feature: gates for the demo's repairer
     Given the fact located is false
     Then no changing move is offered
     # because: any | the fact located is false | More Passing | less
-
-  @watch
-  Scenario: a wrong type is not mended by another comparison
-    # gate: read_the_error
-    Given the fact symptom is TypeError
-    Then comparison is not offered
-    # because: comparison | the fact symptom is TypeError | More Passing | less

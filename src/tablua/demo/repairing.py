@@ -17,7 +17,7 @@ from tablua.record import checks
 from tablua.record.database import Source
 
 GATES = files("tablua.demo").joinpath("gates.feature").read_text("utf-8")
-TRIAL = "false_trail"  # the gate that the demo puts to an A/B
+TRIAL = "patience"  # the gate that the demo puts to an A/B
 MAX_STEPS = 30  # for one of the demo's own problems
 
 
@@ -43,7 +43,7 @@ def repair(
     *,
     db: Source = ":memory:",
     mode: str = "off",
-    max_steps: int = 500,
+    max_steps: int = 1000,
     timeout: float = Problem.timeout,
 ) -> Repair:
     """Searches for small edits to `source` that make every case pass.
@@ -55,17 +55,17 @@ def repair(
     problem = checked(source, cases, function, timeout)
     checks.integer("max_steps", max_steps, 1)
     with Harness(db, GATES, changes=CHANGES, ends=ENDS, mode=mode) as harness:
-        return solve(harness.start(problem.name), problem, max_steps)
+        return solve(harness.start(problem.name), problem, max_steps, thorough=True)
 
 
 def play(run: Run, name: str) -> None:
     """Plays one of the demo's problems, as `ab_test` asks."""
-    solve(run, broken(name), MAX_STEPS)
+    solve(run, broken(name), MAX_STEPS, thorough=False)
 
 
-def solve(run: Run, problem: Problem, max_steps: int) -> Repair:
+def solve(run: Run, problem: Problem, max_steps: int, thorough: bool) -> Repair:
     with Tester(problem) as tester:
-        world = Repairer(tester)
+        world = Repairer(tester, thorough)
         ending = agent.play(run, world, InOrder(), max_steps=max_steps)
     assert world.now and isinstance(ending, agent.Ending)
     if ending.works is None:  # the loop cannot know that a run out of steps has failed, but the cases say so

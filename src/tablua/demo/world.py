@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import ndiff
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from tablua.agent import Choice, Ending, Result, Situation, Writer
@@ -22,14 +23,14 @@ if TYPE_CHECKING:
 TRIES = 10  # edits that one step may test
 _SHORT = 40
 
-CHANGES = (*KINDS, "undo", "redo")
+CHANGES = (*KINDS, "keep", "undo")
 ENDS = ("publish", "give_up")
 MOVES = {
     "test": "Run the cases.",
     "locate": "Find the lines that go with failing, and edit those first.",
     **{name: kind.__doc__ or "" for name, kind in KINDS.items()},
-    "undo": "Take back the last edit that was kept.",
-    "redo": "Return to the best version that still has edits to try.",
+    "keep": "Take the best edit that made only some cases pass, and build on it.",
+    "undo": "Take back the edit that was kept.",
     "publish": "Hand over the repair.",
     "give_up": "Stop: every edit has been tried.",
 }
@@ -37,21 +38,25 @@ MOVES = {
 
 @dataclass(eq=False)
 class Version:
-    """A source that was kept, and how far the search from it has got."""
+    """The source as given or with edits that helped, and how far the search from it has got."""
 
     source: str
     results: Results
     parent: Version | None = None
     located: bool = False
     turns: Counter[str] = field(default_factory=Counter)
-    untried: dict[str, list[Edit]] = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.untried = {} if self.works else {kind: [*found] for kind, found in edits(self.source).items()}
+    @cached_property
+    def untried(self) -> dict[str, list[Edit]]:
+        return {kind: list(found) for kind, found in edits(self.source).items()}
+
+    @property
+    def failures(self) -> int:
+        return len(self.results) - passed(self.results)
 
     @property
     def works(self) -> bool:
-        return passed(self.results) == len(self.results)
+        return not self.failures
 
     @property
     def kinds(self) -> list[str]:
@@ -65,10 +70,13 @@ class Version:
 
 
 class Repairer:
-    """An edit is kept only if more cases pass. That can be a false trail, which is what `undo` is for."""
+    """An edit that passes every case stands. One that only helps is a lead, to `keep` and perhaps to `undo`.
 
-    def __init__(self, tester: Tester) -> None:
-        self.tester, self.problem = tester, tester.problem
+    A `thorough` one tries every single edit before it keeps a lead: two edits pass by luck more often than one.
+    """
+
+    def __init__(self, tester: Tester, thorough: bool) -> None:
+        self.tester, self.problem, self.thorough = tester, tester.problem, thorough
         self.versions: dict[str, Version] = {}
         self.now: Version | None = None
         self.tested = 0  # edits
@@ -84,14 +92,15 @@ class Repairer:
         if now.works:
             return _situation("passing", ["publish"])
 
-        can_undo = any(version.kinds for version in now.earlier())
+        too_soon = self.thorough and now.kinds and not now.parent
+        keep = ["keep"] if self._leads(now) and not too_soon else []
+        undo = ["undo"] if any(version.kinds for version in now.earlier()) else []
         if now.kinds:
-            moves = [*now.kinds, "locate"] if now.located else ["locate", *now.kinds]
-            moves += ["undo"] * can_undo
+            stage, edit = "building_on_edit" if undo else "searching", [*keep, *now.kinds]
+            moves = [*edit, "locate", *undo] if now.located else ["locate", *edit, *undo]
         else:
-            moves = ["undo" if can_undo else "redo" if self._unfinished() else "give_up"]
+            stage, moves = "out_of_edits", [*undo, *keep] or ["give_up"]
         [(symptom, _)] = Counter(tried.symptom for tried in now.results if tried.symptom).most_common(1)
-        stage = "building_on_edit" if can_undo else "searching"
         return _situation(stage, moves, symptom=symptom, located=now.located)
 
     def perform(self, run: Run, move: str, writer: Writer) -> Result:
@@ -107,7 +116,7 @@ class Repairer:
         if move == "undo":
             other = next(version for version in now.earlier() if version.kinds)
         else:
-            other = max(self._unfinished(), key=lambda version: passed(version.results))
+            other = min(self._leads(now), key=lambda lead: lead.failures * (TRIES + lead.turns.total()))
         return self._adopt(other, change(now.source, other.source))
 
     def _edit(self, now: Version, kind: str) -> Result:
@@ -122,10 +131,13 @@ class Repairer:
             if count == len(now.results):
                 break
         self.tested += len(tried)
-        if best and (source := best.apply_neatly(now.source)) not in self.versions:
-            return self._adopt(self._version(source, now), change(now.source, source))
-        lines = ", ".join(map(str, sorted({edit.line for edit in tried})))
-        return self._adopt(now, f"tried {len(tried)} on line {lines}; {len(left)} left")
+        said = f"tried {len(tried)}, {len(left)} left"
+        if best:
+            lead = self._version(best.apply_neatly(now.source), now)
+            if lead.works:
+                return self._adopt(lead, change(now.source, lead.source))
+            said += f"; a lead on line {best.line} passes {most}"
+        return self._adopt(now, said)
 
     def _locate(self, now: Version) -> Result:
         scores, now.located = suspicion(now.results), True
@@ -136,7 +148,8 @@ class Repairer:
         return Result(found, f"suspects line {', '.join(map(str, worst))}" if worst else "suspects no line")
 
     def _version(self, source: str, parent: Version | None) -> Version:
-        self.versions[source] = Version(source, self.tester.test(source), parent)
+        if source not in self.versions:
+            self.versions[source] = Version(source, self.tester.test(source), parent)
         return self.versions[source]
 
     def _adopt(self, version: Version, cmd: str) -> Result:
@@ -149,8 +162,10 @@ class Repairer:
         output = "\n".join(f"{test.name} {test.reason}" for test in failing) or "every case passes"
         return Result(output, cmd, passed=passed(version.results), total=len(problem.cases), failing=failing)
 
-    def _unfinished(self) -> list[Version]:
-        return [version for version in self.versions.values() if version.kinds]
+    def _leads(self, now: Version) -> list[Version]:
+        """The versions worth going on from: better ones, or any once this one has no edits left."""
+        others = [v for v in self.versions.values() if v.parent and v is not now and (not v.turns or v.kinds)]
+        return [version for version in others if version.failures < now.failures or not now.kinds]
 
     @staticmethod
     def _line(version: Version, number: int) -> str:
