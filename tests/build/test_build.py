@@ -171,7 +171,7 @@ def test_yes_does_not_cover_a_second_feature(build, db, tmp_path):
     code = reply(BOOKS, "app.py", INDEX, "templates/new.html")
 
     def writer(request):
-        if f"Write {FEATURE}" in request.prompt:
+        if f"Write only {FEATURE}" in request.prompt:
             return reply(BOOKS, FEATURE) if "Emma, by" in request.prompt else wrong
         return code
 

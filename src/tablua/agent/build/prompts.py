@@ -22,8 +22,8 @@ I see "text"
 I see "text" in the row "text"
 I do not see "text\""""
 
-_FIXED = """You build small web apps with Flask, Jinja templates and sqlite3.
-To write a file, give its path on one line, then its whole text in a fenced block. Then stop."""
+_FIXED = """You write one file of a small Flask app at a time.
+Give its path on one line, then its whole text in a fenced block. Then stop."""
 
 _FEATURE = """Feature: Guests
   Scenario: Add a guest
@@ -81,14 +81,14 @@ _EXAMPLES = {
     "write_steps": (STEPS, _STEPS),
 }
 _GUIDES = {
-    "write_feature": f"Lines start with Given, When, Then or And, and use these steps:\n{PHRASES}\n"
-    "Each scenario starts with no data, and ends with a Then line.",
+    "write_feature": f"Each scenario starts with no data. These steps are ready-made:\n{PHRASES}",
     "write_steps": "browser has open(path), type(label, text), press(name, row), sees(text, row) and text.",
 }
 _ASKS = {
-    "write_feature": "Write {path} for this app, with one to three short scenarios.",
-    "write_code": "Write {path} for this app, with a route for each button.",
-    "write_page": "Write {path} for this app.",
+    "write_feature": "Write only {path} for this app, with one to three scenarios like the example: "
+    'type sample data into each field, press a button, and end with Then I see "the sample data".',
+    "write_code": "Write only {path} for this app, with a route for each button.",
+    "write_page": "Write only {path} for this app.",
     "write_steps": "Write {path}: the steps that it has, and one for each line with no step. Then steps assert.",
     "fix_failure": "Give the corrected {path}, or another file if the fault is there.",
     "rewrite": "Small fixes have failed. Write {path} afresh, as simply as you can.",
@@ -107,7 +107,7 @@ def prompt_for(
     """The prompt for writing `path`. `notes` are the failures, breaks and thoughts, most telling first."""
     fixed = [_FIXED, _GUIDES.get(move, "")]
     if move in _EXAMPLES:
-        fixed.append(f"This is from another app:\n\n{fenced(*_EXAMPLES[move])}")
+        fixed.append(f"An example, from a guest list:\n\n{fenced(*_EXAMPLES[move])}")
     shown = [name for name in app if _bears_on(name, move, path) and not is_scaffold(name, app[name])]
     changing = [
         f"The app to build: {ask}",
