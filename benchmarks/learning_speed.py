@@ -89,7 +89,7 @@ def measure(path, interface):
     floor, floors, rankings = Floor(f"{path}.{interface}"), [], []
     with tablua.Harness(path, gates=None, mode="off") as harness:
         learner, calls = harness.learner, [harness.record.call(move) for move in MOVES]
-        first = timed(lambda: learner.rank(MOVES))[1]
+        first = timed(lambda: learner.rank(MOVES))[0]
         ask = {
             "predict": lambda run: learner.predict(run.history, calls),
             "rank": lambda run: learner.rank(MOVES, task=run.task, n=run.n),
@@ -101,13 +101,13 @@ def measure(path, interface):
 
         play(harness, STEPS, random.Random(interface), both)
     walls, cpus = zip(*rankings, strict=True)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    figures = first * 1e3, mean(floors) * 1e6, median(cpus) * 1e6, mean(cpus) * 1e6
-    print(
-        json.dumps(
-            [*map(round, figures), round(mean(cpus) / mean(floors), 2), round(max(walls) * 1e3), megabytes]
-        )
+    megabytes = (
+        sum(resource.getrusage(whose).ru_maxrss for whose in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        // 1024
     )
+    figures = first * 1e3, mean(floors) * 1e6, median(cpus) * 1e6, mean(cpus) * 1e6
+    longest = round(max(cpus) * 1e3), round(max(walls) * 1e3)
+    print(json.dumps([*map(round, figures), round(mean(cpus) / mean(floors), 2), *longest, megabytes]))
 
 
 def main():
@@ -117,7 +117,9 @@ def main():
     options = parser.parse_args()
     if options.measure:
         return measure(*options.measure)
-    print("steps, call, first ranking ms, floor us, median us, mean us, mean / floor, longest ms, peak MB")
+    print(
+        "steps, call, first ranking ms, floor us, median us, mean us, mean / floor, longest CPU ms, on the clock, peak MB"
+    )
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder:
             build(Path(folder, "agent.sqlite"), size)

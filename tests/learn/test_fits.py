@@ -66,7 +66,7 @@ def test_following_a_record_gives_the_examples_that_reading_it_whole_does(harnes
 
 def test_a_new_process_ranks_from_the_stored_fit_with_no_numeric_library(db):
     with tablua.Harness(db, gates=None, mode="off") as harness:
-        play_noisy(harness, 70)
+        play_noisy(harness, 160)
         expected = harness.learner.rank(["left", "right"], facts={"side": "left"})
         with harness.record.db.write() as sql:  # so that reading the history again would give another answer
             sql.execute("update tablua_outcome set progress = 1 - progress")
@@ -133,6 +133,16 @@ def test_ranking_goes_on_when_no_child_can_be_started(record, monkeypatch):
     for i in range(30):
         write_rows(record, 12, f"t{i}")
         assert learner.rank(MOVES)[0].move == "good"
+
+
+def test_a_first_fit_with_trees_leaves_no_numeric_library_in_the_host(db):
+    with tablua.Harness(db, gates=None, mode="off") as harness:
+        play_noisy(harness, 160)
+    code = (
+        "import sys, tablua; learner = tablua.Learner(tablua.open(sys.argv[1]));"
+        "print(learner.rank(['left', 'right'], facts={'side': 'right'})[0].move, 'numpy' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, db], text=True) == "right False\n"
 
 
 def test_the_compiled_trees_give_lightgbms_own_answers(harness):

@@ -64,7 +64,7 @@ def test_state_comes_from_the_keywords_then_from_the_row(record, learner):
     assert learner.rank(MOVES, task="new", n=1)[0].move == "good"
 
 
-@pytest.mark.parametrize("runs", [8, 30, 100], ids=["updates", "regression", "trees"])
+@pytest.mark.parametrize("runs", [9, 30, 160], ids=["updates", "regression", "trees"])
 def test_it_learns_from_the_hosts_facts(harness, runs):
     play_noisy(harness, runs)
     for side in ("left", "right"):

@@ -91,6 +91,9 @@ def test_exploration_has_true_propensities_and_crosses_no_gate(experience):
     assert sorted(move for move, _ in made) == ["fix", "look", "other"]
     for (_, propensity), times in made.items():
         assert times / len(picks) == pytest.approx(propensity, abs=0.02)
+    assert {run.harness.steering.pick(["fix", "quit"], offer.ranking, {}, "jev").by for _ in range(50)} == {
+        "jev"
+    }
 
 
 @pytest.mark.parametrize(

@@ -103,9 +103,9 @@ class Steering:
             best = max(learned, key=learned.__getitem__)
             if learned[best] - learned[move] >= LEAD:
                 move, by = best, "learner"
-        if not self.explore:
-            return Pick(move, by, 1.0, self.mode)
         others = [move for move in moves if move not in ends]
+        if not self.explore or len(others) == 1:
+            return Pick(move, by, 1.0, self.mode)
         taken = move
         if self._random.random() < self.explore:
             taken, by = self._random.choice(others), "explore"

@@ -76,7 +76,7 @@ def label(head: str, ahead: Sequence[Seen], works: bool | None) -> float | None:
     if head == "gain":
         # Halved for each step of delay, or a harmless move would share the credit of the move after it.
         gains = [1 if works and seen is ahead[-1] else seen.advance for seen in ahead]
-        return max([gain / 2**delay for delay, gain in enumerate(gains)])
+        return max([gain * 0.5**delay for delay, gain in enumerate(gains)])
     if head in ("ship", STOP):
         return works
     keyword = head.removeprefix(EFFECT)

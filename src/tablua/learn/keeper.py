@@ -110,7 +110,7 @@ class Keeper:
 
     def refit(self) -> Fit:
         """A full fit, waited for."""
-        from tablua.learn.refit import train
+        from tablua.learn.refit import train_and_wait
 
         with self._lock:
             if self._failure and monotonic() < self._retry:
@@ -120,7 +120,7 @@ class Keeper:
             found = list(examples.newest(self.record, self.question, now, self.model.window))
             took, self._failure = monotonic() - began, None
             try:
-                fit = train(self.model, self.question, found)
+                fit = train_and_wait(self.model, self.question, found)
             except Exception as error:
                 if took > _STEP_SECONDS:  # or every step would read the record for a model that is down
                     self._failure, self._retry = error, monotonic() + 50 * took

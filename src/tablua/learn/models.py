@@ -12,6 +12,7 @@ from tablua.learn.forest import Forest
 from tablua.record import Record, checks
 
 MODELS = ("local", "tabpfn", "tabpfn-local")
+TREES_FROM = 1500  # rows, from which the local model has trees
 
 
 class Model(Protocol):

@@ -16,10 +16,10 @@ from tablua.learn.cells import BIAS, MAX_CELLS, Cells
 from tablua.learn.examples import Example
 from tablua.learn.fit import ALL, MAX_MOVES, Fit
 from tablua.learn.forest import Forest
+from tablua.learn.models import TREES_FROM
 
 Floats = NDArray[np.float64]
 
-TREES_FROM = 1500  # rows
 _ROUNDS = 3  # of fitting and widening the prior, while the rows are few enough for the prior to matter
 _RANGES = 12
 _SMOOTH = 0.7  # neighbouring ranges of a column have like weights, over about this share of the column
