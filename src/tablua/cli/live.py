@@ -49,9 +49,7 @@ class LiveView:
         for hold in turn.offer.held.values():
             by_gate.setdefault(hold.gate, []).append(hold)
         for gate, holds in by_gate.items():
-            # A hold's reason is written for a model, and goes on to name the open moves.
-            why = holds[0].reason.partition(": ")[2].partition(" Still open:")[0].rstrip(".")
-            self._line(f"held {', '.join(hold.move for hold in holds)} ({gate}: {why})", "dim")
+            self._line(f"held {', '.join(hold.move for hold in holds)} ({gate}: {holds[0].title})", "dim")
 
     def _line(self, text: str, style: str | None) -> None:
         self._print(f"     {one_line(text, _WIDTH)}", style)
