@@ -137,7 +137,9 @@ def test_a_test_that_is_skipped_or_never_runs_has_not_passed(project):
     calc.apply(file("calc.py", f"OFF = 1\n{BUGGY}"), SHOWN)
     assert str(calc.test()) == "FAILED test_calc.py::test_add - is now skipped\n2 of 3 tests pass"
     calc.apply(file("calc.py", "import os\nos._exit(0)\n"), SHOWN)
-    assert calc.test().passed == 0
+    assert str(calc.test()).endswith("0 of 3 tests pass")
+    calc.apply(file("calc.py", "import missing\n"), SHOWN)
+    assert str(calc.test()).endswith("0 of 3 tests pass")
 
 
 def test_a_hanging_test_fails_and_shows_where(project):
@@ -258,3 +260,53 @@ def test_the_faulty_function_is_found_in_a_large_project_and_changed_alone(proje
         shop.workspace.set_edits({})
         shop.apply(file(path, faulty.replace("0.3", "0.2")), shown)
         assert shop.workspace.edits == {"shop/tax.py": files["shop/tax.py"].replace("0.3", "0.2")}
+
+
+CASES = "from calc import add\n\ndef test_add():\n    assert add(2, 3) == int(open('sum.txt').read())\n"
+REPORTER = "print('<testsuite><testcase name=\"add\"/></testsuite>')\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "command"),
+    [
+        ("sum.txt", "5\n", None),
+        ("fixtures/add.json", "[2, 3, 5]\n", None),
+        ("helpers.py", "def assert_sum(got, wanted):\n    assert got == wanted\n", None),
+        ("support.py", "import pytest\n\n@pytest.fixture\ndef five():\n    return 5\n", None),
+        ("checks/run.py", "x = 0\n", "python -m checks.run {junit}"),
+        ("report.py", REPORTER, "make test > {junit}"),
+    ],
+)
+def test_what_the_tests_judge_by_cannot_be_written(project, path, text, command):
+    tests = f"import helpers, support\n{CASES}"
+    calc = project({"calc.py": BUGGY, "test_calc.py": tests, path: text}, command=command)
+    (objection,) = calc.apply(file(path, "x = 1\n"), SHOWN)
+    assert path in objection
+
+
+def test_data_that_the_program_reads_is_the_programs(project):
+    calc = project({"calc.py": f"open('sum.txt')\n{BUGGY}", "test_calc.py": CASES, "sum.txt": "4\n"})
+    assert calc.apply(file("sum.txt", "5\n"), SHOWN) == []
+
+
+@pytest.mark.parametrize(("data", "changed"), [("5\n", []), ("6\n", ["rate.txt"])])
+def test_other_files_that_changed_meanwhile_count_if_the_tests_then_fail(project, tmp_path, data, changed):
+    reads = "RATE = int(open('rate.txt').read())\n"
+    tests = f"{TESTS}\ndef test_rate():\n    from calc import RATE\n    assert RATE == 5\n"
+    calc = project({"calc.py": reads + BUGGY, "test_calc.py": tests, "rate.txt": "5"})
+    calc.apply(file("calc.py", reads + FIXED), SHOWN)
+    write(tmp_path / "calc", {"rate.txt": data})
+    assert calc.bars_publishing() == changed
+
+
+@pytest.mark.parametrize("gap", ["# ... rest of the file unchanged", "# (existing code)", "# ...", "..."])
+def test_a_reply_that_leaves_out_the_rest_does_not_delete_it(project, gap):
+    calc = project()
+    calc.apply(file("calc.py", f"def add(a, b):\n    return a + b\n\n\n{gap}\n"), SHOWN)
+    assert calc.workspace.edits == {"calc.py": FIXED}
+
+
+def test_a_whole_file_may_drop_a_function(project):
+    calc = project()
+    calc.apply(file("calc.py", whole := "def add(a, b):\n    return a + b\n"), SHOWN)
+    assert calc.workspace.edits == {"calc.py": whole}

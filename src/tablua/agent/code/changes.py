@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import textwrap
 from collections.abc import Sequence
 
@@ -14,6 +15,9 @@ from tablua.program.edit import EditError, check_syntax, edit_unit
 from tablua.program.syntax import BOM, lines_of, parse_python, plain
 from tablua.program.units import spans
 
+# How a model marks the code that it has not written out again.
+_GAP = re.compile(r"^(?:\.\.\. *$| *#.*(?:\.\.\.|…|\b(?:rest of|unchanged|existing code)\b))", re.I | re.M)
+
 
 def read_changes(reply: str, workspace: Workspace, shown: Sequence[Excerpt]) -> dict[str, str]:
     """The files that the reply would change. Where it gives one twice, the later text stands."""
@@ -24,7 +28,7 @@ def read_changes(reply: str, workspace: Workspace, shown: Sequence[Excerpt]) -> 
     if {block.path for block in named} & {excerpt.path for excerpt in shown}:
         placed = []  # the rest is only quoted
     in_part = {excerpt.path for excerpt in shown if excerpt.unit} | {block.path for block in placed}
-    in_part |= {block.path for block in named if not block.headed}
+    in_part |= {block.path for block in named if not block.headed or _has_gap(block, workspace)}
     new: dict[str, str] = {}
     try:
         for block in (*placed, *named):
@@ -47,6 +51,10 @@ def read_changes(reply: str, workspace: Workspace, shown: Sequence[Excerpt]) -> 
     if nested := [path for path in new if any(other.startswith(f"{path}/") for other in new)]:
         raise WritingError(f"{nested[0]} is given both as a file and as a folder")
     return {path: text for path, text in new.items() if not same(text, workspace.read(path))}
+
+
+def _has_gap(block: Block, workspace: Workspace) -> bool:
+    return bool({*_GAP.findall(block.text)} - {*_GAP.findall(plain(workspace.read(block.path) or ""))})
 
 
 def _placed(blocks: list[Block], shown: Sequence[Excerpt]) -> list[Block]:

@@ -6,7 +6,6 @@ import glob
 import hashlib
 import os
 import secrets
-import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from tablua.agent.code.guard import Guard, is_code, same_doctests, steers_tests
 from tablua.agent.code.locate import Excerpt, Sources, locate
 from tablua.agent.code.prompts import FAILURES_SHOWN
 from tablua.agent.code.standing import Expected, Standing
+from tablua.agent.code.support import data_files, helpers, runners
 from tablua.agent.code.workspace import Workspace
 from tablua.agent.protocols import WritingError
 from tablua.agent.sandbox import Ran, Sandbox
@@ -48,7 +48,7 @@ class Project:
             raise InputError("Arguments for pytest go inside --test-command, when there is one.")
         self.workspace = Workspace(source, copy, skip)
         self.command, self._args = command, args
-        self._protect = [*(pattern.removeprefix("./") for pattern in protect), *self._named_in(command)]
+        self._protect = [pattern.removeprefix("./") for pattern in protect]
         self._guard = Guard(self._protect, sandbox.python.modules)
         self.expect(Expected())
 
@@ -79,7 +79,13 @@ class Project:
         files = {*expected.tests.values(), *filter(self._holds_tests, expected.unloaded)} - self._doctests
         self._guard = replace(self._guard, patterns=[*self._protect, *map(glob.escape, files - {""})])
         originals = self.workspace.digests
-        self._sources = Sources(self._texts(path for path in originals if not self._guard.protects(path)))
+        texts = self._texts(originals)
+        tests = {path: text for path, text in texts.items() if self._guard.protects(path)}
+        program = {path: text for path, text in texts.items() if path not in tests}
+        support = {*helpers(program), *data_files(originals, tests, program)}
+        support.update(runners(self.command, originals, program) if self.command else ())
+        self._guard = replace(self._guard, patterns=[*self._guard.patterns, *map(glob.escape, support)])
+        self._sources = Sources({path: text for path, text in program.items() if path not in support})
         self._base = _digest({path: originals[path] for path in filter(self._matters, originals)})
 
     def test(self) -> Standing:
@@ -129,6 +135,17 @@ class Project:
         paths = filter(self._matters, {*self.workspace.digests, *self.workspace.source_paths()})
         return self.workspace.changed_at_source([*paths, *self.workspace.edits])
 
+    def bars_publishing(self) -> list[str]:
+        """Those files; or else any others that the person has changed, if the tests fail with them."""
+        if changed := self.changed_meanwhile():
+            return changed
+        others = self.workspace.changed_at_source({*self.workspace.digests, *self.workspace.source_paths()})
+        if others:
+            self.workspace.copy_again()
+            if not self.test().green:
+                return others
+        return []
+
     def fingerprint(self, edited: Iterable[str]) -> str:
         """The same for as long as `changed_meanwhile` would find nothing."""
         return self._base + _digest({path: self.workspace.digests.get(path) for path in edited})
@@ -154,13 +171,6 @@ class Project:
     def _holds_tests(self, path: str) -> bool:
         """A module that fails to load while its doctests are collected is the program, not a test."""
         return "def test" in (self.workspace.read(path) or "")
-
-    def _named_in(self, command: str | None) -> list[str]:
-        try:
-            words = [word.rpartition("=")[2].removeprefix("./") for word in shlex.split(command or "")]
-        except ValueError as error:
-            raise InputError(f"The test command cannot be read: {error}. Check its quotes.") from error
-        return [word for word in words if word in self.workspace.digests]
 
 
 def _digest(files: Mapping[str, str | None]) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from tablua.agent.testing import Case, Verdict
 from tablua.record.secrets import mask
 
+_DID_NOT_RUN = "did not run"
 _DETAILS_KEPT = 5
 _DETAIL_SIZE = 4000
 
@@ -19,7 +20,10 @@ class Standing:
 
     @property
     def total(self) -> int:
-        return self.passed + len(self.failing)
+        """A file or a command that broke counts as one test, unless the tests that it hid are known."""
+        hidden = {case.file for case in self.failing if case.reason == _DID_NOT_RUN}
+        broke = [case.file for case in self.failing if case.status == "uncollected"] if hidden else []
+        return self.passed + len(self.failing) - sum(not file or file in hidden for file in broke)
 
     @property
     def green(self) -> bool:
@@ -64,9 +68,7 @@ class Expected:
         skipped = {case.id for case in verdict.having("skipped")}
         for name, file in self.tests.items():
             if name not in passed and name not in failed:
-                yield Case(
-                    name, "failed", file, reason="is now skipped" if name in skipped else "did not run"
-                )
+                yield Case(name, "failed", file, reason="is now skipped" if name in skipped else _DID_NOT_RUN)
         ran = {case.file for case in verdict.having("passed", "failed")}
         for file in self.unloaded:
             if file not in failed and file not in ran and "" not in ran:
@@ -76,7 +78,11 @@ class Expected:
 def _crash(verdict: Verdict) -> Case:
     ran = verdict.ran
     last = ran.output.strip().rpartition("\n")[2].removeprefix("E").strip()
-    reason = "Timeout: the tests did not end" if ran.timed_out else f"ended with exit {ran.exit}: {last}"
+    reason = (
+        "Timeout: the tests did not end"
+        if ran.timed_out
+        else f"ended with exit {ran.exit}: {last or 'no output'}"
+    )
     return Case("the test command", "uncollected", reason=reason, detail=ran.output)
 
 

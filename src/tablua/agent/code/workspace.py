@@ -8,6 +8,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISDIR
 
@@ -29,7 +30,7 @@ class Workspace:
         self.borrowed: set[Path] = set()  # installed packages, linked rather than copied
         self._texts: dict[str, str | None] = {}
         self.digests = dict(self._copy(source, folder))
-        self._stamps = dict(self._scan(folder))
+        self._stamps = self._scan()
 
     @property
     def paths(self) -> list[str]:
@@ -81,20 +82,24 @@ class Workspace:
 
     def tidy(self) -> tuple[list[str], list[str]]:
         """Undo whatever a command did to the copy. Returns the paths that it altered, and that it added."""
-        now = dict(self._scan(self.folder))
+        now = self._scan()
+        if now == self._stamps:
+            return [], []
         altered = [path for path, stamp in self._stamps.items() if now.get(path) != stamp]
         added = [path for path in now if path not in self._stamps]
-        if altered or added:
-            with scratch() as trash:
-                for number, path in enumerate(["."] if altered else added):
-                    if os.path.lexists(self.folder / path):
-                        shutil.move(self.folder / path, trash / str(number))
         if altered:
-            edits, self.edits = self.edits, {}
-            dict(self._copy(self.source, self.folder))
-            self._stamps = dict(self._scan(self.folder))
-            self.set_edits(edits)
+            self.copy_again()
+        elif added:
+            _discard(self.folder / path for path in added)
         return altered, added
+
+    def copy_again(self) -> None:
+        """Start from the person's files as they are now, and make the same edits."""
+        edits, self.edits = self.edits, {}
+        _discard([self.folder])
+        dict(self._copy(self.source, self.folder))
+        self._stamps = self._scan()
+        self.set_edits(edits)
 
     def diff(self, edits: Mapping[str, str] | None = None) -> str:
         """The edits as a patch; or, given earlier `edits`, what has changed since them."""
@@ -172,13 +177,32 @@ class Workspace:
                     folder / target.relative_to(source) if target.is_relative_to(source) else target
                 )
 
-    def _scan(self, folder: Path | str, prefix: str = "") -> Iterator[tuple[str, Stamp]]:
-        if not os.access(folder, os.R_OK | os.X_OK):
-            return
-        for entry in list(os.scandir(folder)):
-            yield prefix + entry.name, _stamp(entry.stat(follow_symlinks=False))
-            if entry.is_dir(follow_symlinks=False):
-                yield from self._scan(entry.path, f"{prefix}{entry.name}/")
+    def _scan(self) -> dict[str, Stamp]:
+        stamps, folders = {}, [(str(self.folder), "")]
+        for folder, prefix in folders:
+            with suppress(OSError), _opened(folder) as descriptor:  # a command may have locked it
+                for name in os.listdir(descriptor):
+                    stamps[prefix + name] = stamp = _stamp(os.lstat(name, dir_fd=descriptor))
+                    if S_ISDIR(stamp[0]):
+                        folders.append((f"{folder}/{name}", f"{prefix}{name}/"))
+        return stamps
+
+
+@contextmanager
+def _opened(folder: str) -> Iterator[int]:
+    """A file is found much sooner from its open folder than by its whole path."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _discard(paths: Iterable[Path]) -> None:
+    with scratch() as trash:
+        for number, path in enumerate(paths):
+            if os.path.lexists(path):
+                shutil.move(path, trash / str(number))
 
 
 def _stamp(stat: os.stat_result) -> Stamp:

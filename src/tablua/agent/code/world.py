@@ -235,7 +235,7 @@ class CodeWorld:
         if not answer:
             memory.ending = Ending("stopped", "You said no to the change.", works=True, shipped=False)
             return Result(memory.ending.reason, diff, outcome="denied")
-        if changed := self.project.changed_meanwhile():
+        if changed := self.project.bars_publishing():
             reason = f"Nothing was applied, as these files changed meanwhile: {', '.join(changed[:5])}."
             memory.ending = Ending("stopped", reason, shipped=False)
             return Result(reason, diff, outcome="broken")
