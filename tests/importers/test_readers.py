@@ -220,3 +220,14 @@ def test_an_atif_subagent_is_a_run_of_its_own(read):
     inner = json.loads(logs.atif(CALLS[:1])) | {"trajectory_id": "helper"}
     runs = read(json.loads(logs.atif(CALLS)) | {"subagent_trajectories": [inner]})
     assert [(run["task"], len(run["steps"])) for run in runs] == [("s1", 3), ("s1/helper", 1)]
+
+
+@pytest.mark.parametrize("write", [logs.claude_code, logs.codex])
+def test_a_result_that_comes_after_the_user_spoke_still_finds_its_call(read, write):
+    records = write(CALLS[::-1]).splitlines(keepends=True)
+    asked = next(number for number, line in enumerate(records) if '"c0"' in line)
+    records.insert(asked + 1, records[asked - 1])
+    first, second = read("".join(records))
+    assert (column(first, "output"), column(first, "outcome")) == ([CALLS[2][1]], ["broken"])
+    assert (second["task"], column(second, "move")) == ("s1/2", ["test", "read"])
+    assert read.passed_over == []

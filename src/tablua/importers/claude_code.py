@@ -52,7 +52,7 @@ def read(log: Log) -> Iterator[Found]:
         elif not (record.get("isMeta") or record.get("isCompactSummary") or record.get("isSynthetic")):
             yield from session.end_turn()
     for session in sessions.values():
-        yield from session.end_turn()
+        yield from session.end()
 
 
 def _session_id(record: Json) -> str:

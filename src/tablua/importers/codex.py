@@ -35,7 +35,7 @@ def read(log: Log) -> Iterator[Found]:
             # Later headers belong to the sessions that this one was forked from.
             id = text(payload.get("id") or record.get("thread_id") or record.get("id"))
             if id and not named:
-                yield from session.end_turn()
+                yield from session.end()
                 session, named = Session(log, id), True
         elif _starts_turn(kind, payload, record):
             yield from session.end_turn()
@@ -47,7 +47,7 @@ def read(log: Log) -> Iterator[Found]:
             _take_event(session.turn, obj(record.get("item")))
         elif kind != "event_msg" and kind not in _BOOKKEEPING and not kind.startswith(_BOOKKEEPING_STREAMS):
             take_item(session.turn, record)
-    yield from session.end_turn()
+    yield from session.end()
 
 
 def _starts_turn(kind: str, payload: Json, record: Json) -> bool:

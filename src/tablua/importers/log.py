@@ -85,11 +85,16 @@ class Transcript:
 
     def __init__(self, log: Log) -> None:
         self.log = log
+        self.earlier: Transcript | None = None  # the run before, while a call of its own may yet be answered
         self.line = log.line
         self.steps: list[Json] = []
         self._open: dict[str, deque[tuple[Call, Json]]] = {}  # by id, the calls that await a result
         self._reply: dict[str, None] = {}  # the open ids of the model's latest reply, in order
         self._reply_id: object = None
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self._open)
 
     def next_reply(self, id: object = None) -> None:
         """The model speaks again, so an id that comes again means a new call and not one left unanswered."""
@@ -119,6 +124,9 @@ class Transcript:
     ) -> None:
         """Gives the result to the open call with that id; where either has no id, to the next in order."""
         key = text(id)
+        if key not in self._open and self.earlier and key and key in self.earlier._open:
+            self.earlier.result(output, id, exit=exit, failed=failed, denied=denied)
+            return
         if key not in self._open:
             key = "" if key else next(iter(self._reply), "")
         if key not in self._open:
@@ -155,9 +163,26 @@ class Session:
         self.agent = ""
         self.turn = Transcript(log)
         self._turns = 0
+        self._ended: list[Found] = []
 
     def end_turn(self) -> Iterator[Found]:
+        """The user may speak while a call runs, so a turn that awaits a result is kept back for one more."""
         turn, self.turn = self.turn, Transcript(self.turn.log)
-        if turn.steps:
-            self._turns += 1
-            yield turn.found(f"{self.name}/{self._turns}", self.id, problem=self.id, agent=self.agent)
+        if not turn.steps:
+            self.turn.earlier = turn.earlier
+            return
+        yield from self._release()
+        self._turns += 1
+        self._ended = [turn.found(f"{self.name}/{self._turns}", self.id, problem=self.id, agent=self.agent)]
+        if turn.waiting:
+            self.turn.earlier, turn.earlier = turn, None
+        else:
+            yield from self._release()
+
+    def end(self) -> Iterator[Found]:
+        yield from self.end_turn()
+        yield from self._release()
+
+    def _release(self) -> list[Found]:
+        ended, self._ended = self._ended, []
+        return ended
