@@ -231,3 +231,24 @@ def test_a_result_that_comes_after_the_user_spoke_still_finds_its_call(read, wri
     assert (column(first, "output"), column(first, "outcome")) == ([CALLS[2][1]], ["broken"])
     assert (second["task"], column(second, "move")) == ("s1/2", ["test", "read"])
     assert read.passed_over == []
+
+
+@pytest.mark.parametrize("write", [logs.mini_swe_agent, logs.mini_swe_agent_2, logs.swe_agent, logs.atif])
+def test_a_list_of_logs_gives_a_run_for_each(read, write):
+    runs = read([json.loads(write(CALLS)), json.loads(write(CALLS[:1]))])
+    assert [len(run["steps"]) for run in runs] == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("content", "format", "steps"),
+    [
+        ([json.loads(line) for line in logs.codex(CALLS).splitlines()], "codex", 3),
+        ('{"type": "new"}\n' * 200 + logs.claude_code(CALLS), "claude-code", 3),
+        ({"task": "add", "steps": 3, "messages": json.loads(logs.openai(CALLS))}, "openai", 3),
+        ({"trajectory": [], "info": {}}, "swe-agent", 0),
+    ],
+    ids=["as one list", "after unknown records", "with a count of steps", "with no calls"],
+)
+def test_a_log_is_recognised(read, content, format, steps):
+    [run] = read(content)
+    assert (read.format, len(run["steps"])) == (named_format(format), steps)

@@ -17,7 +17,7 @@ _BOOKKEEPING = {
 
 
 def recognises(value: object) -> bool:
-    record = obj(value[0] if isinstance(value, list) and value else value)
+    record = obj(value)
     kind = text(record.get("type"))
     if kind in ("user", "assistant"):
         return isinstance(record.get("message"), dict)

@@ -12,7 +12,7 @@ from tablua.importers import atif, claude_code, codex, messages, mini_swe_agent,
 from tablua.importers.log import Found, Log, obj
 from tablua.importers.source import read_entries, unpacked
 
-LOOK_AHEAD = 50  # entries searched for one that shows the format
+LOOK_AHEAD = 500  # entries searched for one that shows the format
 # Names that say nothing of the run, so that its folder's name is used instead.
 _COMMON_NAMES = ("trajectory", "messages", "conversation", "transcript", "history", "log", "trace", "traj")
 
@@ -24,10 +24,11 @@ class Format(NamedTuple):
 
 
 def _is_run(value: object) -> bool:
-    record = obj(value[0] if isinstance(value, list) and value else value)
+    record = obj(value)
     steps = record.get("steps")
     first = obj(steps[0]) if isinstance(steps, list) and steps else {}
-    return ("task" in record and "steps" in record) or "move" in first
+    # A benchmark's record of a conversation may also name its task and count its steps.
+    return "move" in first or ("task" in record and "steps" in record and not messages.messages_of(record))
 
 
 def _read_runs(log: Log) -> Iterator[Found]:
@@ -69,8 +70,9 @@ def open_log(path: Path, format: Format | None = None) -> tuple[Format, Log]:
     entries, head = read_entries(path), []
     for entry in islice(entries, LOOK_AHEAD):
         head.append(entry)
+        first = entry.value[:1] if isinstance(entry.value, list) else []  # a list may hold several logs
         for candidate in [format] if format else FORMATS:
-            if candidate.recognises(entry.value):
+            if any(map(candidate.recognises, [entry.value, *first])):
                 return candidate, Log(log_name(path), chain(head, entries))
     if not head:
         return format or OWN, Log(log_name(path), [])

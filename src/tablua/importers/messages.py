@@ -33,8 +33,7 @@ def _is_message(value: object) -> bool:
 
 
 def recognises(value: object) -> bool:
-    first = value[0] if isinstance(value, list) and value else value
-    return _is_message(value) or messages_of(value) is not None or messages_of(first) is not None
+    return _is_message(value) or messages_of(value) is not None
 
 
 def read(log: Log) -> Iterator[Found]:

@@ -22,7 +22,7 @@ def recognises(value: object) -> bool:
 
 
 def read(log: Log) -> Iterator[Found]:
-    for value in log.values():
+    for value in _trajectories(log):
         document, transcript = obj(value), Transcript(log)
         messages, info = objs(document.get("messages", value)), obj(document.get("info"))
         if not messages:
@@ -33,6 +33,13 @@ def read(log: Log) -> Iterator[Found]:
         problem = text(document.get("instance_id"))
         # An exit status of "Submitted" says that the agent stopped, not that its patch works.
         yield transcript.found(problem or log.name, problem=problem, agent=model, works=stated_success(info))
+
+
+def _trajectories(log: Log) -> Iterator[object]:
+    """A list is either several trajectories, or the messages of one."""
+    for value in log.values():
+        several = any("messages" in item for item in objs(value)[:1])
+        yield from value if several else [value]
 
 
 def _take_fenced(transcript: Transcript, messages: list[Json]) -> None:

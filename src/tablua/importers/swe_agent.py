@@ -25,7 +25,7 @@ _NOT_RUN = (
 def recognises(value: object) -> bool:
     steps = obj(value).get("trajectory")
     return isinstance(steps, list) and (
-        "history" in obj(value) or any("action" in step for step in objs(steps[:5]))
+        not steps or "history" in obj(value) or any("action" in step for step in objs(steps[:5]))
     )
 
 
