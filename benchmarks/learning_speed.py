@@ -118,7 +118,7 @@ def main():
     if options.measure:
         return measure(*options.measure)
     print(
-        "steps, call, first ranking ms, floor us, median us, mean us, mean / floor, longest CPU ms, on the clock, peak MB"
+        "steps, call, first ms, floor us, median us, mean us, mean / floor, longest CPU ms, on the clock, peak MB"
     )
     for size in options.sizes:
         with tempfile.TemporaryDirectory() as folder:
