@@ -252,3 +252,10 @@ def test_a_list_of_logs_gives_a_run_for_each(read, write):
 def test_a_log_is_recognised(read, content, format, steps):
     [run] = read(content)
     assert (read.format, len(run["steps"])) == (named_format(format), steps)
+
+
+def test_a_slow_span_that_is_written_later_adds_a_step_and_changes_none(read):
+    slow = logs.tool_span(2, 1, "pytest", "ok") | {"endTimeUnixNano": "10"}
+    quick = logs.tool_span(3, 1, "cat a", "A") | {"endTimeUnixNano": "4"}
+    [before], [after] = read(logs.otlp([quick])), read(logs.otlp([quick], [slow]))
+    assert column(after, "cmd") == [*column(before, "cmd"), "pytest"]

@@ -98,8 +98,13 @@ def _take_messages(trace: _Trace, span: Span) -> None:
 def _transcripts(log: Log, trace: _Trace) -> dict[str, Transcript]:
     by_agent: dict[str, Transcript] = defaultdict(lambda: Transcript(log))
     owners = {agent: agent for agent in trace.agents}
+    calls: dict[str, list[Span]] = defaultdict(list)
     for span in sorted(trace.tools, key=lambda span: span.start):
-        _take_tool(by_agent[_owner(span.parent, trace.parents, owners)], trace, span)
+        calls[_owner(span.parent, trace.parents, owners)].append(span)
+    for agent, spans in calls.items():
+        # A span is written when it ends. In any other order, a file that grows would change its earlier steps.
+        for span in sorted(spans, key=lambda span: span.end):
+            _take_tool(by_agent[agent], trace, span)
     if not trace.tools:  # only the model's client was instrumented
         for id, (_, tool, arguments) in sorted(trace.asked.items(), key=lambda asked: asked[1][0]):
             by_agent[""].call(tool, arguments, id)

@@ -22,6 +22,7 @@ class Span(NamedTuple):
     parent: str
     name: str
     start: str  # sorts in the order of time
+    end: str
     attributes: Json
     events: dict[str, Json]  # the attributes of each event, by its name
     error: str | None  # the status message, if the status is an error
@@ -41,10 +42,7 @@ def find_spans(value: object) -> Iterator[Span]:
 def _span(span: Json, context: Json, trace: str) -> Span:
     attributes = _attributes(span.get("attributes") or span.get("tags"))
     above = obj(span.get("parent")) or next(iter(objs(span.get("references"))), {})
-    starts = (
-        text(span.get(key))
-        for key in ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime")
-    )
+    start = _time(span, "start")
     status = obj(span.get("status"))
     code = text(status.get("code") or status.get("status_code") or attributes.get("otel.status_code"))
     failed = code == "2" or code.upper().endswith("ERROR") or "error.type" in attributes
@@ -53,13 +51,19 @@ def _span(span: Json, context: Json, trace: str) -> Span:
         _id(context, "spanId", "span_id", "spanID"),
         _id(span, "parentSpanId", "parent_span_id", "parent_id") or _id(above, "span_id", "spanID"),
         text(span.get("name") or span.get("operationName")),
-        next(filter(None, starts), "").zfill(30),
+        start,
+        max(start, _time(span, "end")),
         attributes,
         {text(event.get("name")): _attributes(event.get("attributes")) for event in objs(span.get("events"))},
         text(status.get("message") or status.get("description") or attributes.get("error.type"))
         if failed
         else None,
     )
+
+
+def _time(span: Json, which: str) -> str:
+    times = (text(span.get(which + key)) for key in ("TimeUnixNano", "_time_unix_nano", "_time", "Time"))
+    return next(filter(None, times), "").zfill(30)
 
 
 def _id(fields: Json, *keys: str) -> str:
