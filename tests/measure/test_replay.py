@@ -7,7 +7,7 @@ import tablua
 from benchmarks import gates as benchmark
 from tablua.gates import load
 from tablua.measure import audit, replay, suggest
-from tests.measure.records import record_of, steps
+from tests.measure.records import claiming, record_of, steps
 
 
 def calls(outputs):
@@ -48,6 +48,13 @@ def test_it_holds_what_the_live_gates_held():
                 run.record(move, output="failed", passed=int(chance.random() < 0.05), total=1)
             assert replay(harness.record, gate)[0].steps == held[gate.name]
     assert sum(map(bool, held.values())) >= 6
+
+
+@pytest.mark.parametrize(("exit", "harmed"), [(1, 0), (0, 1)])
+def test_a_step_with_no_call_is_a_loss_only_if_it_made_progress(exit, harmed):
+    record = record_of([{"steps": [{"move": "edit", "exit": exit}], "works": True}])
+    [row] = replay(record, claiming("unmeasured: a test"))
+    assert (row.steps, row.repeats, row.harmed) == (1, 0, harmed)
 
 
 def looping(number, recovers=0.0):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tablua.gates import Gate, GateSource, load
+from tablua.measure.steps import brought_news
 from tablua.record import Record, RunRow, Step, reading
 
 Runs = Iterable[tuple[Record, RunRow]]
@@ -59,14 +60,16 @@ class _Tally:
     def add(self, source: Record, run: RunRow, held: list[Step]) -> None:
         made = [step for step in held if step.outcome != "denied"]
         wasted = [step for step in made if not step.progress]
-        new = [step for step in made if step.new]
-        harms = new if run.works else []
+        news = [
+            step for step in made if brought_news(step.new, step.call.key is not None, bool(step.progress))
+        ]
+        harms = news if run.works else []
         self.cost += sum(step.result.cost or 0 for step in made)
         self.counts.update(
             steps=len(made),
             wasted=len(wasted),
             progressed=len(made) - len(wasted),
-            repeats=len(made) - len(new),
+            repeats=sum(not step.new for step in made),
             runs=bool(made),
             successes=bool(made and run.works),
             harmed=bool(harms),

@@ -68,6 +68,11 @@ class Done(NamedTuple):
     effects: frozenset[str]
 
 
+def brought_news(new: bool, called: bool, progress: bool) -> bool:
+    """Whether holding a step would have lost a new result. With no call to tell by, its progress decides."""
+    return bool(new if called else progress)
+
+
 Question = Callable[[History, Call, Done], T]
 
 

@@ -14,7 +14,7 @@ from tablua.gates import GateSource, load
 from tablua.gates.conditions import condition
 from tablua.measure import rates
 from tablua.measure.rates import Flags
-from tablua.measure.steps import Before, Done, ask
+from tablua.measure.steps import Before, Done, ask, brought_news
 from tablua.record import Call, History, Record, reading
 from tablua.record.text import digest
 
@@ -171,7 +171,7 @@ def _read(record: Record, gates: GateSource) -> _Steps:
             *(call.move, state.stage, min(state.stalls, most), state.last_verb, state.last_outcome),
             *(bool(history.failing), min(history.rounds, most), min(history.repeats(call), most)),
         )
-        new = bool(done.new) if done.called else done.progress
+        new = brought_news(done.called and done.new, done.called, done.progress)
         held = any(gate.holds(history, call) for gate in enforced)
         return _Kind(before, not done.progress, new, done.effects, held)
 
