@@ -92,6 +92,24 @@ def test_a_move_that_is_wasted_in_one_situation():
 
 
 @pytest.mark.parametrize(
+    ("name", "writable"),
+    [
+        *((name, True) for name in ("look up", "any", "was", "it's #1 <or> @2", "not é漢\\.")),
+        *((name, False) for name in ("a, b", "a|b", 'say "hi"', "'a'", "a\nb", "a  b")),
+    ],
+)
+def test_a_suggestion_reads_back_whatever_the_names(name, writable):
+    def run(number):
+        odd = [{"move": name, "exit": number % 2, "stage": name if number % 2 else "plain"}]
+        return {"steps": [{"move": "read", "stage": name}] * 3 + odd, "works": True}
+
+    record = record_of(map(run, range(130)))
+    gates = load(suggest(record).gherkin)
+    assert [(row.steps, row.wasted) for row in replay(record, gates)] == [(65, 65)] * writable
+    assert [(row.steps, row.verdict) for row in audit(record, gates)] == [(65, "holds")] * writable
+
+
+@pytest.mark.parametrize(
     ("runs", "words"),
     [
         ([], "no steps"),

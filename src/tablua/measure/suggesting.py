@@ -12,6 +12,7 @@ import numpy as np
 
 from tablua.gates import GateSource, load
 from tablua.gates.conditions import condition
+from tablua.gates.wording import tidy
 from tablua.measure import rates
 from tablua.measure.rates import Flags
 from tablua.measure.steps import Before, Done, ask, brought_news
@@ -217,25 +218,33 @@ def _lines(steps: _Steps) -> list[_Line]:
         times = "1 time" if n == 1 else f"{n} times"
         given = f"the same call has given the same result {times}, with nothing new since"
         lines.append(_Line(given, f"repeat_{n}", about_call=True))
-    lines += [_Line(f"the last move was {move}", f"after_{move}") for move in _common(steps, "last_verb")]
+    lines += [
+        _Line(f"the last move was {_written(move)}", f"after_{move}") for move in _common(steps, "last_verb")
+    ]
     lines += [
         _Line(f"the last step was {outcome}", f"after_{outcome}") for outcome in ("broken", "no_effect")
     ]
     lines += [_Line(f"Same Failure after {n} changes running", f"same_failure_{n}") for n in _COUNTS[1:]]
     lines += [_Line(f"{n} or more stalls", f"stalls_{n}") for n in _COUNTS[1:]]
-    lines += [_Line(f"the stage is {stage}", f"in_{stage}") for stage in _common(steps, "stage")]
+    lines += [_Line(f"the stage is {_written(stage)}", f"in_{stage}") for stage in _common(steps, "stage")]
     return [*lines, _Line("something is failing", "failing"), _Line("nothing is failing", "not_failing")]
 
 
 def _common(steps: _Steps, field: str) -> list[str]:
-    """The most common moves or stages, of those whose names can stand in a line of Gherkin as they are."""
+    """The most common moves or stages, of those whose names can be written in Gherkin."""
     names: Counter[str] = Counter()
     for kind, count in zip(steps.kinds, steps.counts.tolist(), strict=True):
         names[getattr(kind.before, field)] += count
-    plain = re.compile(r"(?i)(?!(any|and|or|not)\Z)\w([\w.:/-]{0,80}\w)?")
-    return [name for name, n in names.most_common() if n >= LEAST_STEPS and plain.fullmatch(name)][
-        :_MOST_NAMES
-    ]
+    return [name for name, n in names.most_common() if n >= LEAST_STEPS and _written(name)][:_MOST_NAMES]
+
+
+def _written(name: str) -> str | None:
+    """A name as both a step and a `because` line read it back, in quotes if need be. None if they cannot."""
+    if re.fullmatch(r"(?i)(?!(any|and|or|not|is|was)\Z)\w([\w.:/-]{0,80}\w)?", name):
+        return name
+    quoted = f'"{name}"'
+    readable = name.isprintable() and tidy(quoted) == quoted and name == name.strip("'` ")
+    return quoted if readable and re.fullmatch(r'[^",;|]{1,80}', name) else None
 
 
 def _with_reasons(steps: _Steps, candidates: Sequence[_Candidate]) -> Iterator[_Candidate]:
@@ -287,7 +296,7 @@ def _suggestion(candidate: _Candidate, p_value: float, steps: _Steps, names: lis
     names.append(name)
     held, wasted = int(steps.counts[holds].sum()), int(steps.counts[holds & steps.wasted].sum())
     harmed, successes = int(steps.harmed(holds).sum()), int(steps.successes.sum())
-    givens = [line.given for line in lines]
+    givens, move = [line.given for line in lines], move and _written(move)
     gherkin = [
         "  @watch",
         f"  Scenario: {move or 'a call'} is wasted when {' and '.join(givens)}",
