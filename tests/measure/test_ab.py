@@ -272,3 +272,8 @@ def test_the_command(cli, db, gates, tmp_path):
     done = cli(*base, "--play", "agents.py:raises", ok=False)
     assert "10 runs crashed" in done.stdout
     assert "no API key" in done.stderr
+
+
+def test_a_missing_file_of_problems_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"the problems in .*none\.txt cannot be read .*check the path"):
+        read_problems(str(tmp_path / "none.txt"))

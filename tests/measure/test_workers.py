@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
+from tablua.errors import InputError
 from tablua.measure.limits import Processes
 from tests.measure import agents
 from tests.measure.test_ab import ab, rows
@@ -21,6 +22,16 @@ def test_the_verdict_does_not_depend_on_which_runs_finish_first():
 
     with ThreadPoolExecutor(8) as executor:
         assert ab(":memory:", play, executor=executor) == ab(":memory:", agents.helps)
+
+
+@pytest.mark.parametrize(
+    ("play", "problem", "words"),
+    [(lambda run, problem: None, 1, "play cannot be sent"), (agents.helps, lambda: 1, "a problem cannot be")],
+)
+def test_what_cannot_reach_a_process_is_refused_before_any_pair(db, play, problem, words):
+    with ProcessPoolExecutor(1) as pool, pytest.raises(InputError, match=words):
+        ab(db, play, problems=[problem], executor=pool)
+    assert not os.path.exists(db)
 
 
 def test_a_run_that_kills_its_process_is_counted(db, tmp_path):

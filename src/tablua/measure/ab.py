@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    wait,
+)
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from itertools import islice, takewhile
 from random import Random
 from typing import Any, get_args
 
+from tablua.errors import InputError
 from tablua.gates import GateSource, load
 from tablua.harness.gateset import switchable
 from tablua.harness.steering import Mode
 from tablua.measure import experiments
 from tablua.measure.experiments import TIMEOUT, Stored
+from tablua.measure.limits import Processes
 from tablua.measure.pairs import MARGIN, Evidence, Experiment, checked_margin
 from tablua.measure.playing import Finished, Gates, Job, Play, Setting, blank_copy, lost, play_one
 from tablua.measure.problems import fingerprint, listed, named
@@ -94,6 +105,9 @@ def ab_test(
     tried, margin = switchable(loaded, gate), checked_margin(margin)
     _check(play, executor, timeout, mode, max_pairs=max_pairs, in_flight=in_flight)
     given = None if problems is None else listed(problems, max_pairs)
+    if isinstance(executor, ProcessPoolExecutor | Processes):
+        _require_sendable("play", play, "define it at the top of a module")
+        _require_sendable("a problem", given, "give plain values, and build the rest inside play")
     with nullcontext(record) if isinstance(record, Record) else open_record(record) as opened:
         opened.declare(changes=changes, waits=waits, ends=ends)
         experiment = experiments.begin(
@@ -186,3 +200,13 @@ def _check(play: Play, executor: Executor | None, timeout: float, mode: str, **c
     for name, value in counts.items():
         if checks.integer(name, value, 1) is None:
             checks.refuse(name, value, "give a whole number from 1 up")
+
+
+def _require_sendable(what: str, value: object, remedy: str) -> None:
+    """Or else runs that never began would be recorded, and counted for good, as the agent's crashes."""
+    try:
+        pickle.dumps(value)
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise InputError(
+            f"{what} cannot be sent to another process ({error}); {remedy}, or use threads"
+        ) from error

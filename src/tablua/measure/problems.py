@@ -50,6 +50,10 @@ def read_problems(path: str) -> Any:
         text = Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path}: it is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(
+            f"the problems in {path} cannot be read ({error.strerror}); check the path"
+        ) from None
     suffix = Path(path).suffix.lower()
     if suffix == ".json":
         return _parsed(text, path, 1)
