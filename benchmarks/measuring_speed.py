@@ -12,14 +12,10 @@ from pathlib import Path
 
 from benchmarks.gates import read, recorded
 from benchmarks.importing import measure
+from benchmarks.speed import READ_FLOOR
 from benchmarks.workload import repeat
 from tablua.cli.terminal import table
 
-# The least that any of them could do: start Python, and read each step's outcome.
-FLOOR = """
-import sqlite3, sys
-for row in sqlite3.connect(sys.argv[1]).execute("select task, n, verb, outcome, progress from tablua_outcome"): pass
-"""
 BY_FACT = """
 Scenario: one agent's attempts
   # gate: by_fact
@@ -59,7 +55,7 @@ def main() -> None:
         Path("by_fact.feature").write_text(BY_FACT)
         steps, rows = grow(source, db, options.steps), []
         for command in COMMANDS:
-            floor = measure("-c", FLOOR, db)
+            floor = measure("-c", READ_FLOOR, db)
             cost = measure("-m", "tablua", "gates", *command.split(), "--db", db, "--json")
             times = (cost.wall, cost.cpu, cost.cpu / floor.cpu)
             rows.append((command, steps, *(f"{time:.1f}" for time in times), cost.megabytes))
