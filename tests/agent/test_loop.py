@@ -184,6 +184,7 @@ def test_jev_without_a_key():
         ('```json\n{"probabilities": {"knock": 0.8, "ask": 0.2}, "cause": "logic"}\n```', ("knock", "chat")),
         ('{"move": "knock"}', ("knock", "chat")),
         ("knock.", ("knock", "chat")),
+        ("I would `knock` first.", ("knock", "chat")),
         ('{"probabilities": {"knock": "much"}}', ("ask", "order")),
         ("Let me see {", ("ask", "order")),
     ],
@@ -193,6 +194,18 @@ def test_a_chat_model_decides(riddle, db, said, decision):
         riddle(decider=ChatDecider(ChatModel(server.url, "m")), max_steps=1)
     assert rows(db, "select chosen, by from tablua_decision") == [decision]
     assert "Try to knock." in server.requests[0].prompt
+
+
+@pytest.mark.parametrize("url", ["localhost:11434", "http://127.0.0.1:port/v1", "http://[::1/v1"])
+def test_a_mistyped_url_is_named(url):
+    for make in (lambda: ChatModel(url, "m"), lambda: Jev(key="k", url=url)):
+        with pytest.raises(InputError, match="is not a URL"):
+            make()
+
+
+def test_half_a_character_in_a_reply_is_replaced():
+    with serve(["a\ud83db"]) as server:
+        assert ChatModel(server.url, "m").write(PROMPT).text == "a?b"
 
 
 def test_a_chat_model_labels_in_hindsight(db):

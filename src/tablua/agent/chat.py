@@ -5,11 +5,10 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from tablua.agent.protocols import PROMPT_TOO_LONG, Prompt, Reply, Usage
-from tablua.agent.services import OPENROUTER, Price, price_of, service_error
-from tablua.errors import InputError, MissingExtraError, brief
+from tablua.agent.services import OPENROUTER, Price, price_of, service_error, split_url
+from tablua.errors import MissingExtraError
 
 if TYPE_CHECKING:
     import httpx2
@@ -42,11 +41,9 @@ class ChatModel:
             import openai
         except ImportError as error:
             raise MissingExtraError("A chat model", "agent") from error
-        parts = urlsplit(self.url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise InputError(f"{brief(self.url)} is not a URL. Give one such as http://localhost:11434/v1.")
+        parts = split_url(self.url)
         self.host = parts.netloc.rpartition("@")[2]
-        key = self.key or os.environ.get(_KEYS.get(parts.hostname, ""))
+        key = self.key or os.environ.get(_KEYS.get(parts.hostname or "", ""))
         self._key = (key or "").strip()
         local = parts.hostname in ("localhost", "127.0.0.1", "::1")
         self._price = self.price or price_of(self.model) or (Price(0, 0) if local else None)
@@ -97,7 +94,8 @@ class ChatModel:
         tokens = [getattr(used, name, None) or 0 for name in ("prompt_tokens", "completion_tokens")]
         cost, price = getattr(used, "cost", None), self._price
         usage = Usage(tokens[0], tokens[1], price.of(*tokens) if cost is None and price else cost)
-        text = choice.message.content or ""
+        # JSON can carry half of a character, which no file can.
+        text = (choice.message.content or "").encode(errors="replace").decode()
         if choice.message.refusal or choice.finish_reason == "content_filter":
             return Reply(text, usage, f"The model refused: {choice.message.refusal or 'content filter'}")
         if choice.finish_reason == "length":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -51,7 +52,7 @@ class LearnerDecider:
 
 @dataclass(frozen=True)
 class ChatDecider:
-    """Asks a chat model for its probabilities, as JSON. A bare name of a move will do."""
+    """Asks a chat model for its probabilities, as JSON. A reply that names just one move will do."""
 
     model: Writer
     name: str = "chat"
@@ -69,7 +70,9 @@ class ChatDecider:
         said = _json_in(reply.text)
         probabilities = _numbers(said.get("probabilities", said))
         if not any(probabilities.values()):
-            probabilities = {str(said.get("move") or reply.text.strip(" \n`*.\"'")[:80]): 1}
+            named = situation.moves.keys() & re.findall(r"[\w-]+", "" if said else reply.text)
+            pick = said.get("move") or (named.pop() if len(named) == 1 else reply.text.strip(" \n`*.\"'"))
+            probabilities = {str(pick)[:80]: 1}
         opinions = {"cause": said["cause"]} if str(said.get("cause")) in CAUSES else {}
         return Choice({} if reply.fault else probabilities, self.name, opinions=opinions, usage=reply.usage)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tablua.agent.deciders import CAUSES, CONTRIBUTED, describe
 from tablua.agent.protocols import Choice, Situation, Usage
-from tablua.agent.services import OPENROUTER, price_of, service_error
+from tablua.agent.services import OPENROUTER, price_of, service_error, split_url
 from tablua.errors import InputError, MissingExtraError
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ class Jev:
             import typesafe_sdk as sdk
         except ImportError as error:
             raise MissingExtraError("Jev", "agent") from error
+        if url:
+            split_url(url)
         key = key or os.environ.get("TYPESAFE_API_KEY")
         if not key and (url or OPENROUTER).startswith(OPENROUTER):
             key, url = os.environ.get("OPENROUTER_API_KEY"), OPENROUTER

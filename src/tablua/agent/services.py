@@ -1,10 +1,13 @@
-"""What the hosted models share: their prices, and how their failures are told."""
+"""What the hosted models share: their addresses and prices, and how their failures are told."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
+from urllib.parse import SplitResult, urlsplit
 
 from tablua.agent.protocols import ServiceError
+from tablua.errors import InputError, brief
 
 OPENROUTER = "https://openrouter.ai/api"
 
@@ -33,6 +36,14 @@ _REMEDIES = {
 def price_of(model: str) -> Price | None:
     name = model.rpartition("/")[2]
     return _PRICES.get("jev" if name.startswith("jev-") else name)
+
+
+def split_url(url: str) -> SplitResult:
+    with suppress(ValueError):  # which a port that is no number raises, too
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable():
+            return parts
+    raise InputError(f"{brief(url)} is not a URL. Give one such as http://localhost:11434/v1.")
 
 
 def service_error(service: str, status: int | None, said: str, key: str) -> ServiceError:
