@@ -22,11 +22,11 @@ SHOWN = [Excerpt("calc.py", "", BUGGY)]
 
 @pytest.fixture
 def project(tmp_path):
-    def make(files=None, timeout=60, **options):
+    def make(files=None, timeout=60, readable=(), **options):
         folder = write(tmp_path / "calc", files)
         # The many pytest plugins installed beside Tablua would only slow these tests.
         quick = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        sandbox = Sandbox(folder, find_interpreter(folder), timeout=timeout, env=quick)
+        sandbox = Sandbox(folder, find_interpreter(folder), timeout=timeout, env=quick, readable=readable)
         return Project(sandbox, tmp_path / "copy", **options)
 
     return make
@@ -310,3 +310,27 @@ def test_a_whole_file_may_drop_a_function(project):
     calc = project()
     calc.apply(file("calc.py", whole := "def add(a, b):\n    return a + b\n"), SHOWN)
     assert calc.workspace.edits == {"calc.py": whole}
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_a_link_to_a_folder_elsewhere_does_not_bar_green(project, tmp_path, allowed):
+    outside = write(tmp_path / "outside", {"test_more.py": "def test_more(): pass\n"})
+    (write(tmp_path / "calc") / "door").symlink_to(outside)
+    calc = project(readable=[outside] * allowed)
+    calc.survey()
+    calc.apply(FIX, SHOWN)
+    assert str(calc.test()) == f"{3 + allowed} of {3 + allowed} tests pass"
+
+
+def test_a_project_may_use_pytests_cache(project):
+    calc = project({"calc.py": FIXED, "test_calc.py": TESTS, "pytest.ini": "[pytest]\naddopts = --ff\n"})
+    assert len(calc.survey().having("passed")) == 3
+
+
+def test_a_report_in_a_place_of_the_commands_own_is_read_but_never_an_old_one(project):
+    old = "<testsuite><testcase name='old'/></testsuite>"
+    files = {"calc.py": BUGGY, "test_calc.py": TESTS, "old.xml": old}
+    calc = project(files, command="python -m pytest --junitxml=out/report.xml")
+    assert len(calc.survey().cases) == 3
+    calc.apply(FIX, SHOWN)
+    assert str(calc.test()) == "3 of 3 tests pass"

@@ -96,6 +96,15 @@ class Sandbox:
         launcher = [sys.executable, "-P", str(Path(__file__).with_name("confine.py")), json.dumps(plan)]
         return _supervise([*launcher, *wrapper, *command], self.folder, self.timeout)
 
+    def may_read(self, path: Path) -> bool:
+        """For a real path outside the folder."""
+        return self.confinement == "none" or any(path.is_relative_to(p.resolve()) for p in self._readable())
+
+    def _readable(self) -> list[Path]:
+        system = [path for pattern in _SYSTEM.split() for path in Path("/").glob(pattern)]
+        wanted = (*system, *self.python.installation, *self.python.linked, *self.readable)
+        return [path for path in wanted if path.exists()]
+
     def _environment(self, home: Path) -> dict[str, str]:
         return {
             **{name: os.environ[name] for name in _PASSED_ON if name in os.environ},
@@ -112,9 +121,7 @@ class Sandbox:
 
     def _confined(self, writable: list[str]) -> tuple[list[str], list[list[str]] | None]:
         """The program to put before the command, or else the paths for Landlock."""
-        system = [path for pattern in _SYSTEM.split() for path in Path("/").glob(pattern)]
-        wanted = (*system, *self.python.installation, *self.python.linked, *self.readable)
-        readable = [str(path) for path in wanted if path.exists()]
+        readable = [str(path) for path in self._readable()]
         match self.confinement:
             case "bubblewrap":
                 return _bubblewrap(readable, writable), None

@@ -16,7 +16,7 @@ from tablua.agent.sandbox import Ran, Sandbox, scratch
 
 REPORT = "{junit}"  # stands in a command for the file that it must write
 
-_PYTEST = """-m pytest -q -p no:cacheprovider -p tablua_plugin --tb=short --maxfail=0 --color=no
+_PYTEST = """-m pytest -q -p tablua_plugin --tb=short --maxfail=0 --color=no
     --continue-on-collection-errors -o junit_family=xunit1"""
 _SHARE_FOR_ONE_TEST = 1 / 6
 
@@ -50,7 +50,7 @@ class Verdict:
 def run_tests(
     sandbox: Sandbox, command: str | None = None, *, args: Sequence[str] = (), plant: str = ""
 ) -> Verdict:
-    """Run pytest with `args`, or a shell `command` that writes JUnit XML to `{junit}`.
+    """Run pytest with `args`, or a shell `command` that writes JUnit XML to `{junit}` or in the folder.
 
     `plant` names one more test for pytest to run, which always fails.
     """
@@ -69,17 +69,25 @@ def run_tests(
             }
             python = str(sandbox.python.executable)
             words = [python, *_PYTEST.split(), "--rootdir=.", f"--junitxml={report}", *args]
+        folder, started = sandbox.folder.resolve(), home.stat().st_ctime_ns
         ran = sandbox.run(words, env=env, home=home)
-        return Verdict(None if ran.timed_out else _read_report(report, sandbox.folder.resolve()), ran)
+        if ran.timed_out:
+            return Verdict(None, ran)
+        if command and REPORT not in command and not report.exists():
+            written = [path for path in folder.rglob("*.xml") if path.lstat().st_ctime_ns > started]
+            return Verdict(_read_reports(sorted(written), folder) or None, ran)
+        return Verdict(_read_reports([report], folder), ran)
 
 
-def _read_report(report: Path, folder: Path) -> tuple[Case, ...] | None:
-    if report.is_symlink() or not report.is_file():
+def _read_reports(reports: Sequence[Path], folder: Path) -> tuple[Case, ...] | None:
+    if any(report.resolve() != report or not report.is_file() for report in reports):
         return None
+    root = ElementTree.Element("testsuites")
     try:
-        return tuple(_cases(ElementTree.parse(report).getroot(), f"{folder}{os.sep}"))
+        root.extend([ElementTree.parse(report).getroot() for report in reports])
     except ElementTree.ParseError:
         return None
+    return tuple(_cases(root, f"{folder}{os.sep}"))
 
 
 def _cases(root: ElementTree.Element, prefix: str) -> Iterator[Case]:

@@ -8,7 +8,7 @@ import click
 
 from tablua.cli.agents import AgentOptions, agent_options, pairs
 from tablua.cli.live import LiveView
-from tablua.cli.terminal import note
+from tablua.cli.terminal import note, one_line
 
 
 @click.command(
@@ -77,5 +77,7 @@ def fix(
         project = Project(
             sandbox, temporary / name, command=test_command, args=pytest_args, protect=protect, skip=record
         )
+        for link in sorted(project.workspace.cut_links):
+            note(one_line(f"Left out {link}, a link out of the project. To keep it, add --allow-read."))
         world = CodeWorld(project, confirm, check=check, prompt_size=prompt_size)
         options.play(f"fix-{name}", world, off=("publish_looked",))

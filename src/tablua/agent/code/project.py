@@ -46,7 +46,7 @@ class Project:
             raise InputError(f"{source} holds far more than a project. Give the project's own folder.")
         if command and args:
             raise InputError("Arguments for pytest go inside --test-command, when there is one.")
-        self.workspace = Workspace(source, copy, skip)
+        self.workspace = Workspace(source, copy, skip, sandbox.may_read)
         self.command, self._args = command, args
         self._protect = [pattern.removeprefix("./") for pattern in protect]
         self._guard = Guard(self._protect, sandbox.python.modules)

@@ -7,7 +7,7 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from stat import S_ISDIR
@@ -22,10 +22,16 @@ Stamp = tuple[int, ...]
 
 
 class Workspace:
-    """A copy of `source` at `folder`, without its secrets or the real paths in `skip`."""
+    """A copy of `source` at `folder`, without its secrets or the real paths in `skip`.
 
-    def __init__(self, source: Path, folder: Path, skip: Collection[Path] = ()) -> None:
-        self.source, self.folder, self._skip = source, folder, skip
+    A link to a folder elsewhere is kept only if commands `may_read` it, or pytest would fail on it.
+    """
+
+    def __init__(
+        self, source: Path, folder: Path, skip: Collection[Path], may_read: Callable[[Path], bool]
+    ) -> None:
+        self.source, self.folder, self._skip, self._may_read = source, folder, skip, may_read
+        self.cut_links: set[Path] = set()
         self.edits: dict[str, str] = {}
         self.borrowed: set[Path] = set()  # installed packages, linked rather than copied
         self._texts: dict[str, str | None] = {}
@@ -55,7 +61,7 @@ class Workspace:
         parts = Path(path).parts
         for end in range(1, len(parts) + 1):
             inner = Path(*parts[:end])
-            if os.path.islink(self.folder / inner):
+            if os.path.islink(self.folder / inner) or self.source / inner in self.cut_links:
                 raise WritingError(f"{brief(path)} goes through a symbolic link; give the file's own path")
             left_out = os.path.lexists(self.source / inner) and not os.path.lexists(self.folder / inner)
             unfit = parts[end - 1] in GENERATED or inner.name.startswith("~") or len(inner.name) > 100
@@ -171,11 +177,12 @@ class Workspace:
             elif kind == "borrowed":
                 self.borrowed.add(entry)
                 copy.symlink_to(entry)
-            else:  # a link within the project leads to the copy's file, not back to the person's
-                target = Path(os.path.realpath(entry))
-                copy.symlink_to(
-                    folder / target.relative_to(source) if target.is_relative_to(source) else target
-                )
+            elif (target := Path(os.path.realpath(entry))).is_relative_to(source):
+                copy.symlink_to(folder / target.relative_to(source))  # and not back to the person's file
+            elif os.path.isdir(target) and not self._may_read(target):
+                self.cut_links.add(entry)
+            else:
+                copy.symlink_to(target)
 
     def _scan(self) -> dict[str, Stamp]:
         stamps, folders = {}, [(str(self.folder), "")]

@@ -277,7 +277,8 @@ def _tests_load(standing: Standing) -> bool:
 def _unworkable(verdict: Verdict, project: Project) -> str | None:
     """Why no change to the code could bring these tests to green, if none could."""
     ran = verdict.ran
-    last = ran.output.strip().rpartition("\n")[2][:200]
+    lines = ran.output.strip().split("\n")
+    last = next((line for line in reversed(lines) if "error" in line.lower()), lines[-1]).strip("= ")[:200]
     if ran.timed_out:
         return f"The tests hung, or need more than {project.sandbox.timeout:g} s. If so, raise --timeout."
     if verdict.cases is not None:
@@ -288,5 +289,5 @@ def _unworkable(verdict: Verdict, project: Project) -> str | None:
         return f"{project.sandbox.python.executable} has no pytest. Install it there, or give --python."
     if "while loading conftest" in ran.output:  # which imports the program, and so may be mended
         return None
-    advice = "It must write JUnit XML to {junit}." if project.command else "Check that pytest runs there."
+    advice = "Have it write JUnit XML to {junit}." if project.command else "Check that pytest runs there."
     return f"The test command left no report (exit {ran.exit}: {last}). {advice}"
