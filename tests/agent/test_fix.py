@@ -214,3 +214,16 @@ def test_jev_decides_and_mercury_writes(cli, calc, db):
     assert rows(db, "select n, value from tablua_label where head = 'contrib'") == [(1, 0.2), (2, 0.9)]
     step_cost = (1000 * 0.042 + 100 * 0.04 + 20 * 0.15) / 1e6
     assert rows(db, "select cost from tablua_run") == [(pytest.approx(step_cost),)]
+
+
+def test_the_edited_files_are_neither_shared_nor_exported(fix, cli, db, tmp_path):
+    far_from_the_change = "# kept for resuming\n" + "\n" * 9
+    write(tmp_path / "calc", {"calc.py": far_from_the_change + BUGGY})
+    fix([file("calc.py", far_from_the_change + FIXED)])
+    cli("share", "shared.sqlite", "--text", "--db", "agent.sqlite")
+    exported = cli("export", "--db", "agent.sqlite").stdout
+    assert "kept for resuming" in str(rows(db, "select * from tablua_kept"))
+    assert "fix_failure" in exported
+    assert "kept for resuming" not in exported
+    assert len(steps(tmp_path / "shared.sqlite")) == 3
+    assert b"kept for resuming" not in (tmp_path / "shared.sqlite").read_bytes()
