@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     "--seed", type=click.IntRange(0), default=0, help="Picks the bugs, and the functions held back."
 )
 @click.option(
-    "--size", type=click.IntRange(4, 4000), default=32, help="Problems for each arm, and A/B pairs."
+    "--size", type=click.IntRange(4, 4000), default=24, help="Problems for each arm, and A/B pairs."
 )
 @json_option
 def demo(db: str, seed: int, size: int, as_json: bool) -> None:
@@ -60,7 +60,7 @@ def show_arms(arms: list[Arm]) -> None:
             arm.name,
             _range(arm.repaired, ".0%"),
             _range(arm.steps_per_repair, ".1f"),
-            _range(arm.change, "+z.0%") if arm.head else "",
+            _range(arm.change, "+z.1%") if arm.head else "",
             f"{arm.overruled / arm.steps:.0%}" if arm.head else "",
         )
         for arm in arms
@@ -87,6 +87,7 @@ def _show(part: Part) -> None:
             say(f"The same {arms[0].problems} problems each, in {functions} functions that it has not seen.")
             say(f"It overrules only with a move that it rates {LEAD} higher.\n")
             show_arms(arms)
+            say("A larger --size gives more practice and narrower intervals.", "dim")
         case tour.Audited():
             _heading("4. Each gate gives a reason. Does the record bear it out?")
             _audited(part)
@@ -96,15 +97,19 @@ def _show(part: Part) -> None:
 
 
 def _practice(part: Practice) -> None:
-    say(f"It practised on {part.runs} problems, in {part.steps:,} steps. This run is {part.sample.run.task}.")
-    say(f"The bug put in: {one_line(part.bug, 72)}\n", "dim")
+    say(
+        f"It practised on {part.runs} problems, in {part.steps:,} steps. Here is {part.sample.run.task}, with this bug:\n"
+    )
+    for line in part.bug.splitlines():
+        say(f"  {line[0]} {line[1:].strip()}", "red" if line[0] == "+" else "green")
+    say()
     rows = [
         (
             step.n,
             step.move,
             step.by,
             "" if step.passed is None else f"{step.passed}/{step.total}",
-            one_line(step.cmd, 44),
+            one_line(step.cmd.rpartition("\n")[2], 50),
             " ".join(dict.fromkeys(hold.gate for hold in step.holds if hold.kind == "withheld")),
         )
         for step in part.sample.steps
@@ -144,7 +149,7 @@ def _next_steps(files: Files, task: str, gate: str) -> None:
     note(f"The record is {files.record}, and the gates are in {files.gates}. Try next:\n")
     for words in (
         ("show", task),
-        ("rank", "--task", task, "-n", "3", "--head", "gain"),
+        ("eval",),
         ("gates", "audit", *gates),
         ("gates", "ab", gate, *gates, "--play", "tablua.demo:play"),
     ):

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from tablua.harness import Offer, Run
 
 TRIES = 10  # edits that one step may test
-_SHORT = 40
 
 CHANGES = (*KINDS, "keep", "undo")
 ENDS = ("publish", "give_up")
@@ -180,15 +179,8 @@ class InOrder:
 
 
 def change(before: str, after: str) -> str:
-    """The lines that differ, as "old -> new". Of a long change, only the words near the difference."""
-    lines = list(ndiff(before.splitlines(), after.splitlines()))
-    old, new = ([word for line in lines if line[0] == sign for word in line[2:].split()] for sign in "-+")
-    if old == new:
-        return f"move {' '.join(old)}"
-    for end, two in ((0, slice(2)), (-1, slice(-2, None))):
-        while old[two] == new[two] and len(" ".join(old + new)) > _SHORT:
-            del old[end], new[end]
-    return f"{' '.join(old)} -> {' '.join(new)}" if old else f"add {' '.join(new)}"
+    """The lines that differ, each after a - or a +."""
+    return "\n".join(line for line in ndiff(before.splitlines(), after.splitlines()) if line[0] in "-+")
 
 
 def _situation(stage: str, moves: list[str], **facts: str | bool) -> Situation:
