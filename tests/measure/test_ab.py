@@ -277,3 +277,16 @@ def test_the_command(cli, db, gates, tmp_path):
 def test_a_missing_file_of_problems_is_named(tmp_path):
     with pytest.raises(InputError, match=r"the problems in .*none\.txt cannot be read .*check the path"):
         read_problems(str(tmp_path / "none.txt"))
+
+
+def test_a_play_of_the_same_name_in_another_module_does_not_get_the_old_verdict(db):
+    def other(run, problem):
+        agents.useless(run, problem)
+
+    other.__qualname__ = agents.saves_steps.__qualname__
+    assert ab(db, agents.saves_steps).verdict == "keep"
+    assert ab(db, other, max_pairs=3).verdict == "undecided"
+
+
+def test_an_experiment_that_ended_with_no_hold_says_how_to_play_again(db):
+    assert "--restart" in ab(db, lambda run, problem: run.end(works=True)).why

@@ -130,6 +130,8 @@ def ab_test(
     if tally.halted and not tally.decided:
         why = f"{tally.halted.rstrip('.')}. Finished pairs are kept; mend that, and run it again to go on."
         return replace(result, why=why, halted=True)
+    if tally.decided and result.verdict == "undecided":
+        return replace(result, why=f"{result.why} After a change to the agent, use --restart (restart=True).")
     return result
 
 
@@ -184,7 +186,8 @@ def _jobs(experiment: Stored, gate: str, problems: Sequence[Any] | None, max_pai
 
 def _name_of(play: Play) -> str:
     function = getattr(play, "func", play)  # of a partial
-    return str(getattr(function, "__qualname__", type(function).__qualname__))
+    name = getattr(function, "__qualname__", type(function).__qualname__)
+    return f"{getattr(function, '__module__', '')}:{name}"
 
 
 def _check(play: Play, executor: Executor | None, timeout: float, mode: str, **counts: int) -> None:

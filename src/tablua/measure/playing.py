@@ -11,6 +11,7 @@ from functools import lru_cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from tablua.errors import described
 from tablua.gates import Gate, conditions, load
 from tablua.harness import Harness, Run
 from tablua.harness.steering import Steering
@@ -123,7 +124,7 @@ def _call(play: Play, run: Run, problem: object) -> None:
 
 
 def _described(error: BaseException) -> str:
-    return stored(f"{type(error).__name__}: {error}".removesuffix(": "), 500)
+    return stored(described(error), 500)
 
 
 @lru_cache(maxsize=8)
