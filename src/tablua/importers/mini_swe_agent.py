@@ -38,7 +38,7 @@ def read(log: Log) -> Iterator[Found]:
 def _trajectories(log: Log) -> Iterator[object]:
     """A list is either several trajectories, or the messages of one."""
     for value in log.values():
-        several = any("messages" in item for item in objs(value)[:1])
+        several = isinstance(value, list) and any(map(recognises, value[:1]))
         yield from value if several else [value]
 
 
