@@ -97,11 +97,10 @@ def _show(part: Part) -> None:
 
 
 def _practice(part: Practice) -> None:
-    say(
-        f"It practised on {part.runs} problems, in {part.steps:,} steps. Here is {part.sample.run.task}, with this bug:\n"
-    )
+    task = part.sample.run.task
+    say(f"It practised on {part.runs} problems, in {part.steps:,} steps. Here is {task}, with this bug:\n")
     for line in part.bug.splitlines():
-        say(f"  {line[0]} {line[1:].strip()}", "red" if line[0] == "+" else "green")
+        say(f"  {line[0]} {line[1:].strip()}", "green" if line[0] == "+" else "red")
     say()
     rows = [
         (
