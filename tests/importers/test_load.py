@@ -224,3 +224,11 @@ def test_recorded_logs(data, db, name):
     assert (done.steps, outcomes(db).count("broken")) == SAMPLES[name]
     assert rows(db, "select count(works) from tablua_run") == [(0,)]
     assert import_logs(db, [data / "formats" / name]).steps == 0
+
+
+def test_a_folder_of_strays_is_reported_in_one_line(cli, tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    (folder / "session.jsonl").write_text(logs.claude_code(logs.CALLS))
+    for number in range(9):
+        (folder / f"{number}.meta.json").write_text(json.dumps({"number": number}))
+    assert cli("import", str(folder)).stderr.count("not a log in a known format") == 1

@@ -65,8 +65,11 @@ def named_format(name: str) -> Format:
     return by_name[name.lower()]
 
 
-def open_log(path: Path, format: Format | None = None) -> tuple[Format, Log]:
-    """The file's format and entries. Raises InputError if it is in no format, or not in the one given."""
+def open_log(path: Path, format: Format | None = None, named: bool = True) -> tuple[Format, Log]:
+    """The file's format and entries. Raises InputError if it is in no format, or not in the one given.
+
+    The error quotes only a file that the user `named`, so that a folder's strays share one reason.
+    """
     entries, head = read_entries(path), []
     for entry in islice(entries, LOOK_AHEAD):
         head.append(entry)
@@ -78,12 +81,10 @@ def open_log(path: Path, format: Format | None = None) -> tuple[Format, Log]:
         return format or OWN, Log(log_name(path), [])
     if head[0].fault:
         raise InputError(f"line {head[0].line}: {head[0].fault}")
-    found = f"line {head[0].line} holds {brief(head[0].value)}"
+    found = f": line {head[0].line} holds {brief(head[0].value)}" if named else ""
     if format:
-        raise InputError(
-            f"not in the format {format.name}: {found}; leave out --format to have it recognised"
-        )
-    raise InputError(f"not a log in a known format: {found}; a run of your own needs 'task' and 'steps'")
+        raise InputError(f"not in the format {format.name}{found}; leave out --format to have it recognised")
+    raise InputError(f"not a log in a known format{found}; a run of your own needs 'task' and 'steps'")
 
 
 def log_name(path: Path) -> str:

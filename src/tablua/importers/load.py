@@ -123,7 +123,7 @@ class _Importer:
         try:
             if not named:
                 _require_log_name(path)
-            format, log = open_log(path, self.format)
+            format, log = open_log(path, self.format, named)
             report.format = format.name
             for found in watch(format.read(log), "Importing runs", None):
                 try:
