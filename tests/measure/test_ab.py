@@ -290,3 +290,13 @@ def test_a_play_of_the_same_name_in_another_module_does_not_get_the_old_verdict(
 
 def test_an_experiment_that_ended_with_no_hold_says_how_to_play_again(db):
     assert "--restart" in ab(db, lambda run, problem: run.end(works=True)).why
+
+
+def test_more_pairs_are_not_advised_when_no_run_says_whether_it_works():
+    with tablua.Harness(":memory:", agents.GATES, trial="twice", mode="off") as harness:
+        for _ in range(40):
+            with harness.start("task") as run:
+                agents.gated(run)
+        result = verdict(harness.record, agents.GATES, "twice")
+    assert result.verdict == "undecided"
+    assert "run.end(works=...)" in result.why

@@ -200,6 +200,11 @@ def _why(verdict: Verdict, pairs: int, fired: int, margin: float, lost: Estimate
         return f"Without the gate, {' and '.join(what for what, shown in worse.items() if shown)}."
     if not pairs:
         return "No pair of runs has finished yet."
+    if added.mean is None:
+        return (
+            "Every pair has a run that crashed or did not say whether it works. "
+            "Mend that, and end each run with run.end(works=...)."
+        )
     if not fired:
         return (
             f"The gate never fired in {pairs} pairs, so they say nothing of it. "
