@@ -23,7 +23,7 @@ attach_option = click.option(
 
 def gates_option(command: Command) -> Command:
     """--gates, and --phrases for a file that uses a host's own conditions."""
-    sets = "A .feature or .org file, or a built-in set: 'general' (the default) or 'builder'."
+    sets = "A .feature or .org file, or a built-in set: 'general' (the usual default) or 'builder'."
     phrases = click.option(
         "--phrases",
         metavar="MODULE",

@@ -35,8 +35,8 @@ def open(
     """
     if (readonly or not create) and isinstance(source, str | os.PathLike) and not os.path.isfile(source):
         raise RecordError(
-            f"there is no record at {os.fspath(source)}; check the path, "
-            "or make one with 'tablua demo' or 'tablua import'"
+            f"there is no record at {os.fspath(source)}; check the path (the demo's is --db demo.sqlite), "
+            "or make one with 'tablua import' or 'tablua demo'"
         )
     record = Record(Database(source, readonly, patience))
     try:
