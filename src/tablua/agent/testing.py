@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,7 +18,7 @@ from tablua.agent.sandbox import Ran, Sandbox, scratch
 REPORT = "{junit}"  # stands in a command for the file that it must write
 
 _PYTEST = """-m pytest -q -p tablua_plugin --tb=short --maxfail=0 --color=no
-    --continue-on-collection-errors -o junit_family=xunit1"""
+    --continue-on-collection-errors"""
 _SHARE_FOR_ONE_TEST = 1 / 6
 
 # "uncollected" is a file of tests that could not be loaded: its id is the file's.
@@ -56,9 +57,11 @@ def run_tests(
     """
     with scratch() as home:
         report = home / "report.xml"
+        # With pytest's cache out of the copy, there is as a rule nothing to clear up afterwards.
+        outputs = [f"--junitxml={report}", "-o", "junit_family=xunit1", "-o", f"cache_dir={home}/cache"]
         if command:
             # For a command that reaches pytest by way of make or a script, with nowhere to put the path.
-            env = {"PYTEST_ADDOPTS": f"--junitxml={report} -o junit_family=xunit1"}
+            env = {"PYTEST_ADDOPTS": shlex.join(outputs)}
             words = ["sh", "-c", command.replace(REPORT, str(report))]
         else:
             shutil.copy(Path(__file__).with_name("pytest_plugin.py"), home / "tablua_plugin.py")
@@ -68,7 +71,7 @@ def run_tests(
                 "TABLUA_PLANT": plant,
             }
             python = str(sandbox.python.executable)
-            words = [python, *_PYTEST.split(), "--rootdir=.", f"--junitxml={report}", *args]
+            words = [python, *_PYTEST.split(), "--rootdir=.", *outputs, *args]
         folder, started = sandbox.folder.resolve(), home.stat().st_ctime_ns
         ran = sandbox.run(words, env=env, home=home)
         if ran.timed_out:
