@@ -67,7 +67,7 @@ def play(harness: tablua.Harness, name: str, steps: list[dict[str, Any]]) -> Non
         run.end(works=run.history.best_passed >= 6)
 
 
-def make(db: Path, steps: int, seed: int) -> None:
+def make(db: Path, steps: int, seed: int, fitted: bool = True) -> None:
     """A record of about that many steps. Past 10,000, it repeats its runs under new names."""
     with tablua.Harness(db, GATES, changes=CHANGES) as harness:
         made = 0
@@ -76,8 +76,9 @@ def make(db: Path, steps: int, seed: int) -> None:
             if (made := made + len(run)) >= min(steps, 10_000):
                 break
     repeat(db, max(round(steps / made), 1))
-    with tablua.open(db) as record, tablua.Learner(record) as learner:
-        learner.refit("progress")
+    if fitted:
+        with tablua.open(db) as record, tablua.Learner(record) as learner:
+            learner.refit("progress")
 
 
 def repeat(db: Path, times: int) -> None:

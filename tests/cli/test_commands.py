@@ -145,7 +145,7 @@ def test_gates_list_and_check(cli, filled, tmp_path):
 
 def test_prune_says_what_would_go_and_waits_for_a_yes(cli, filled):
     outputs = "select count(*) from tablua_action where output != ''"
-    assert "outputs of 1 runs (4 steps" in cli("prune", "--keep-last", "1", input="").stdout
+    assert "outputs of 1 run (4 steps" in cli("prune", "--keep-last", "1", input="").stdout
     assert sqlite3.connect(filled).execute(outputs).fetchone() == (5,)
     cli("prune", "--keep-last", "1", "--yes")
     assert sqlite3.connect(filled).execute(outputs).fetchone() == (1,)

@@ -14,6 +14,7 @@ import click
 from tablua.cli.options import db_option, gates_option, json_option
 from tablua.cli.terminal import command, note, one_line, print_json, say, table
 from tablua.errors import InputError, MissingExtraError, brief
+from tablua.plurals import counted
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -122,7 +123,7 @@ def show(result: Experiment) -> None:
         )
         say(f"Success without it: {_range(result.success_change, ' points')}")
         say(f"Effort without it:  {_range(result.effort_change, '%')}")
-        say(f"The gate fired in {result.fired:,} of its {result.pairs:,} runs.")
+        say(f"The gate fired in {result.fired:,} of its {counted(result.pairs, 'run')}.")
     if result.crashed:
         say(f"{result.crashed:,} runs crashed and count as failures. The last: {one_line(result.error)}")
     if not result.halted:
@@ -215,9 +216,9 @@ def _counter() -> Iterator[Callable[[int], object]]:
 
     def watch(pairs: int) -> None:
         if pairs and not seen:
-            note(f"Going on from the {pairs:,} pairs in the record; --restart would begin afresh.")
+            note(f"Going on from the {counted(pairs, 'pair')} in the record; --restart would begin afresh.")
         seen.append(pairs)
-        status.update(f"Playing: {pairs:,} pairs finished")
+        status.update(f"Playing: {counted(pairs, 'pair')} finished")
 
     with Console(stderr=True).status("Playing") as status:
         yield watch

@@ -9,6 +9,7 @@ import click
 from tablua.cli.options import attach_option, db_option, gates_option, json_option
 from tablua.cli.terminal import command, note, one_line, print_json, say
 from tablua.errors import GateError
+from tablua.plurals import counted
 
 if TYPE_CHECKING:
     from tablua.measure import Audit
@@ -74,7 +75,7 @@ def show(row: Audit) -> None:
         say(f"  because      {one_line(row.claim)}")
     if row.rate is not None:
         interval = f"95% interval {row.low:.1%} to {row.high:.1%}"
-        say(f"  these steps  {row.rate:6.1%} of {row.steps:,}, in {row.runs:,} runs ({interval})")
+        say(f"  these steps  {row.rate:6.1%} of {row.steps:,}, in {counted(row.runs, 'run')} ({interval})")
     if row.other_rate is not None:
         say(f"  other moves  {row.other_rate:6.1%} of {row.other_steps:,} in the same situation")
     if row.base_rate is not None:

@@ -17,6 +17,7 @@ import tablua
 from tablua.cli.options import db_option, json_option
 from tablua.cli.terminal import note, print_json, progress
 from tablua.errors import InputError
+from tablua.plurals import counted
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": partial(lzma.open, preset=1)}
 
@@ -55,7 +56,7 @@ def export(file: str | None, out: str | None, tasks: tuple[str, ...], db: str, a
     if as_json:
         print_json({"file": path, "runs": len(names)})
     else:
-        note(f"Wrote {len(names):,} runs to {path}.")
+        note(f"Wrote {counted(len(names), 'run')} to {path}.")
 
 
 def _write(path: str, lines: Iterable[bytes]) -> None:

@@ -8,6 +8,7 @@ import click
 
 from tablua.cli.options import db_option, gates_option, json_option
 from tablua.cli.terminal import command, note, print_json, say, table
+from tablua.plurals import counted
 
 if TYPE_CHECKING:
     from tablua.gates import Gate
@@ -66,7 +67,7 @@ def check(files: tuple[str, ...], gates: str | None, as_json: bool) -> None:
             names = (
                 ", ".join(gate.name for gate in loaded) or "write a 'Scenario:' with a '# gate: name' line"
             )
-            say(f"{source}: {len(loaded)} sound gate{'s' * (len(loaded) != 1)}: {names}")
+            say(f"{source}: {counted(len(loaded), 'sound gate')}: {names}")
     if as_json:
         print_json([_described(gate) for gate in checked])
 

@@ -12,6 +12,7 @@ import click
 from tablua.cli.options import db_option, json_option
 from tablua.cli.terminal import note, one_line, print_json, progress, say
 from tablua.errors import InputError
+from tablua.plurals import counted
 
 if TYPE_CHECKING:
     from tablua.importers import FileReport, Imported, PassedOver
@@ -72,12 +73,12 @@ def load(
 
 def _summary(done: Imported, db: str) -> str:
     formats = Counter(file.format for file in done.files if file.format)
-    read = ", ".join(_count(number, f"{format} file") for format, number in formats.items())
-    parts = [f"Imported {_count(done.steps, 'step')} in {_count(done.runs, 'run')} from {read} into {db}."]
+    read = ", ".join(counted(number, f"{format} file") for format, number in formats.items())
+    parts = [f"Imported {counted(done.steps, 'step')} in {counted(done.runs, 'run')} from {read} into {db}."]
     if done.known:
-        parts.append(f"It already held {_count(done.known, 'run')}.")
+        parts.append(f"It already held {counted(done.known, 'run')}.")
     if done.labelled:
-        parts.append(f"Labelled {_count(done.labelled, 'run')}.")
+        parts.append(f"Labelled {counted(done.labelled, 'run')}.")
     if not done.runs and not done.known:
         parts.append("There were no tool calls to import.")
     return " ".join(parts)
@@ -107,7 +108,3 @@ def _place(file: FileReport, passed: PassedOver) -> str:
 def _some(items: list[str]) -> str:
     more = len(items) - _SHOWN
     return "; ".join(items[:_SHOWN]) + (f" and {more:,} more (--json lists all)" if more > 0 else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -10,6 +10,7 @@ import click
 import tablua
 from tablua.cli.options import db_option, json_option
 from tablua.cli.terminal import note, print_json, say
+from tablua.plurals import counted
 
 
 @click.command(epilog="Example: tablua prune --older-than 90")
@@ -35,7 +36,7 @@ def prune(
         plan = pruning.plan(
             record, older_than_days=older_than or 0, keep_last=keep_last or 0, whole_runs=whole_runs
         )
-    what = f"{len(plan.tasks):,} runs ({plan.steps:,} steps, {plan.characters:,} characters of text)"
+    what = f"{counted(len(plan.tasks), 'run')} ({counted(plan.steps, 'step')}, {plan.characters:,} characters of text)"
     tell = note if as_json else say
     tell(
         f"This drops {what if whole_runs else f'the commands and outputs of {what}'}."

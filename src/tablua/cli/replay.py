@@ -10,6 +10,7 @@ import click
 from tablua.cli.audit import reading
 from tablua.cli.options import attach_option, db_option, gates_option, json_option
 from tablua.cli.terminal import command, note, one_line, print_json, progress, say
+from tablua.plurals import counted
 
 if TYPE_CHECKING:
     from tablua.measure import Replay
@@ -55,7 +56,7 @@ def replay(
 
 def _show(row: Replay) -> None:
     if row.steps:
-        held = f"{row.steps:,} of {row.all_steps:,} steps, in {row.runs:,} of {row.all_runs:,} runs"
+        held = f"{row.steps:,} of {counted(row.all_steps, 'step')}, in {row.runs:,} of {counted(row.all_runs, 'run')}"
         say(f"{row.gate} would have held {held}", "bold")
         say(f"  wasted      {row.wasted:,} made no progress, and {row.progressed:,} did")
         say(f"  repeats     {_share(row.repeats, row.all_repeats)} calls that brought nothing new")
@@ -67,7 +68,7 @@ def _show(row: Replay) -> None:
         else:
             say("  harmed      unknown, since no run is known to have worked")
     else:
-        say(f"{row.gate} never fired on any of the {row.all_steps:,} steps that were made", "bold")
+        say(f"{row.gate} never fired on any of the {counted(row.all_steps, 'step')} that were made", "bold")
     if row.refused:
         say(f"  refused     {row.refused:,} more at the time, so what they would have done is unknown")
     for label, examples in (("harmful", row.harms), ("wasted", row.examples)):

@@ -7,6 +7,7 @@ import click
 import tablua
 from tablua.cli.options import db_option, json_option
 from tablua.cli.terminal import note, print_json, progress, say
+from tablua.plurals import counted
 
 
 @click.command(epilog="Example: tablua share /team/experience.sqlite")
@@ -28,7 +29,7 @@ def share(file: str | None, to: str | None, text: bool, db: str, as_json: bool) 
     if as_json:
         print_json(done)
         return
-    say(f"Copied {done.copied:,} runs to {path}, {'with' if text else 'without'} their text.")
+    say(f"Copied {counted(done.copied, 'run')} to {path}, {'with' if text else 'without'} their text.")
     if done.already or done.unfinished:
         say(f"Passed over {done.already:,} that it had already, and {done.unfinished:,} with no ending.")
     note(f"To learn from it: harness.record.attach('shared', {path!r})")

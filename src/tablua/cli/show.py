@@ -9,6 +9,7 @@ import click
 import tablua
 from tablua.cli.options import db_option, json_option
 from tablua.cli.terminal import one_line, print_json, say
+from tablua.plurals import counted
 
 if TYPE_CHECKING:
     from tablua.record.views import Held, RunDetail, StepDetail
@@ -55,7 +56,7 @@ def _heading(found: RunDetail) -> None:
     success = {True: "works", False: "does not work", None: "success unknown"}[run.works]
     ending = f"{run.ending} ({run.reason})" if run.reason else run.ending or "no ending yet"
     cost = f", cost {run.cost:.4f}" if run.cost else ""
-    say(one_line(f"{run.task}: {run.steps} steps{cost}, {ending}, {success}"), "bold")
+    say(one_line(f"{run.task}: {counted(run.steps, 'step')}{cost}, {ending}, {success}"), "bold")
     about = {"problem": run.problem, **found.facts} if run.problem != run.task else found.facts
     if about:
         say(one_line(", ".join(f"{name} {value}" for name, value in about.items())), "dim")
@@ -70,7 +71,7 @@ def _step(step: StepDetail, full: bool) -> None:
     if step.progress:
         marks.append("progress")
     if step.stalls:
-        marks.append(f"after {step.stalls} stall{'s' * (step.stalls > 1)}")
+        marks.append(f"after {counted(step.stalls, 'stall')}")
     if step.by not in ("", "host"):
         marks.append(f"picked by {step.by}")
     say(f"{step.n:>3}  {one_line(step.move + '  ' + ', '.join(marks))}", _STYLES.get(step.outcome or ""))

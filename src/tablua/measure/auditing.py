@@ -13,6 +13,7 @@ from tablua.errors import nearest
 from tablua.gates import Claim, Gate, GateSource, GateState, load
 from tablua.measure import rates
 from tablua.measure.steps import Answers, Done, ask, lacking
+from tablua.plurals import counted
 from tablua.record import Call, History, Record
 from tablua.record.effects import KEYWORDS
 
@@ -160,13 +161,11 @@ def _too_few(record: Record, gate: Gate, claim: Claim, row: Audit) -> str:
         return "The record has no steps yet. Run the agent, or bring in its logs with 'tablua import'."
     # A host that only calls `check` leaves no row of what was held.
     if row.held or (not row.steps and row.other_steps and _was_enforced(record, gate)):
-        cause = f"it held a move {row.held:,} times" if row.held else "it was on"
+        cause = f"it held a move {counted(row.held, 'time')}" if row.held else "it was on"
         remedy = (
             "It is @fixed, so mark its reason unmeasured" if gate.fixed else "Tag it @watch for some runs"
         )
-        return (
-            f"The gate itself hides the evidence: {cause}, leaving {row.steps:,} steps to judge by. {remedy}."
-        )
+        return f"The gate itself hides the evidence: {cause}, leaving {counted(row.steps, 'step')} to judge by. {remedy}."
     if not row.steps:
         moves = _distinct(record, "verb from tablua_outcome") if claim.move else []
         if claim.move and claim.move.lower() not in map(str.lower, moves):
@@ -176,12 +175,8 @@ def _too_few(record: Record, gate: Gate, claim: Claim, row: Audit) -> str:
             )
         return "The gate never fired on such a step: none is in the record. Record more runs."
     if not row.base_rate:
-        return (
-            f"{claim.effect} never happened in {row.base_steps:,} steps. Record more, or name another effect."
-        )
-    return (
-        f"{row.steps:,} steps in {row.runs:,} runs cannot tell either way. Record more runs, or attach some."
-    )
+        return f"{claim.effect} never happened in {counted(row.base_steps, 'step')}. Record more, or name another effect."
+    return f"{counted(row.steps, 'step')} in {counted(row.runs, 'run')} cannot tell either way. Record more runs, or attach some."
 
 
 def _no_claim(gate: Gate) -> str:

@@ -15,6 +15,7 @@ from tablua.gates import Gate, GateSource, find, load
 from tablua.harness.gateset import switchable
 from tablua.measure.pairs import MARGIN, Evidence, Experiment, Pair, Played, checked_margin
 from tablua.measure.playing import Finished, Job
+from tablua.plurals import counted
 from tablua.record import Record, copying, reading, writing
 
 TIMEOUT = 3600.0
@@ -77,7 +78,9 @@ def begin(
                 return last._replace(margin=margin)
             if evidence.pairs and not decided:
                 raise _changed(
-                    gate, f"{len(evidence.pairs)} pairs", "start afresh with --restart (restart=True)"
+                    gate,
+                    f"{counted(len(evidence.pairs), 'pair')}",
+                    "start afresh with --restart (restart=True)",
                 )
         row = (gate.text, f"{problems} {play}", margin, seed)
         sql.execute(

@@ -10,6 +10,7 @@ import numpy as np
 
 from tablua.errors import InputError, brief
 from tablua.measure.betting import Series
+from tablua.plurals import counted
 
 Verdict = Literal["retire", "keep", "undecided"]
 
@@ -207,7 +208,7 @@ def _why(verdict: Verdict, pairs: int, fired: int, margin: float, lost: Estimate
         )
     if not fired:
         return (
-            f"The gate never fired in {pairs} pairs, so they say nothing of it. "
+            f"The gate never fired in {counted(pairs, 'pair')}, so they say nothing of it. "
             "Try it on problems where it would hold a move, with an agent that asks it and records its holds."
         )
     unsure = {

@@ -16,6 +16,7 @@ from tablua.gates.reader import BUILT_IN, path_of
 from tablua.harness.gateset import switchable
 from tablua.measure.experiments import verdict
 from tablua.measure.pairs import Experiment
+from tablua.plurals import counted
 from tablua.record import Record
 
 
@@ -63,7 +64,7 @@ def _result(record: Record | None, gate: Gate, force: bool) -> Experiment | None
 
 
 def _evidence(result: Experiment) -> str:
-    said = f"{'a live' if result.live else 'an'} A/B of {result.pairs} pairs said {result.verdict}"
+    said = f"{'a live' if result.live else 'an'} A/B of {counted(result.pairs, 'pair')} said {result.verdict}"
     if not result.pairs:
         return said
     on, off = result.on, result.off

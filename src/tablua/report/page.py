@@ -15,6 +15,7 @@ from tablua.errors import InputError
 from tablua.gates import GateSource
 from tablua.measure.pairs import EFFORT_MARGIN
 from tablua.measure.waste import MOST_STALLS
+from tablua.plurals import counted
 from tablua.record import Record, views
 from tablua.report import charts, contents, grids, runs
 from tablua.report.contents import Report
@@ -83,7 +84,7 @@ def _templates(report: Report) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    templates.filters.update(count=_count, percent=_percent, of=_of, cost=_cost, link=_link)
+    templates.filters.update(count=counted, percent=_percent, of=_of, cost=_cost, link=_link)
     templates.globals.update(
         report=report,
         charts=charts,
@@ -97,10 +98,6 @@ def _templates(report: Report) -> jinja2.Environment:
         source=lambda name: Markup((Path(__file__).parent / "templates" / name).read_text(encoding="utf-8")),
     )
     return templates
-
-
-def _count(number: int, noun: str = "") -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}" if noun else f"{number:,}"
 
 
 def _percent(share: float) -> str:
