@@ -75,7 +75,7 @@ def test_recorded_text_stays_text(cli, filled, args):
 
 
 def test_sql_reads(cli, filled):
-    query = "select o.n, s.n, o.verb from tablua_outcome o join tablua_state s using (task, n) where task = 'ticket-1' limit 1"
+    query = "select n, n, verb from tablua_outcome where task = 'ticket-1' limit 1"
     assert json.loads(cli("sql", query, "--json").stdout) == [{"n": 1, "n:1": 1, "verb": "test"}]
 
 

@@ -176,7 +176,8 @@ def _too_few(record: Record, gate: Gate, claim: Claim, row: Audit) -> str:
         return "The gate never fired on such a step: none is in the record. Record more runs."
     if not row.base_rate:
         return f"{claim.effect} never happened in {counted(row.base_steps, 'step')}. Record more, or name another effect."
-    return f"{counted(row.steps, 'step')} in {counted(row.runs, 'run')} cannot tell either way. Record more runs, or attach some."
+    return f"{counted(row.steps, 'step')} in {counted(row.runs, 'run')} cannot tell either way. "
+        "Record more runs, or attach some."
 
 
 def _no_claim(gate: Gate) -> str:
