@@ -1,6 +1,8 @@
 import random
 import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -122,6 +124,37 @@ def test_an_outcome_that_comes_late_enters_the_history(record, learner):
     before = learner.rank(MOVES, task="p", n=3)
     record.outcome("p", 1, "good", "broken")
     assert before != learner.rank(MOVES, task="p", n=3) == tablua.Learner(record).rank(MOVES, task="p", n=3)
+
+
+def test_a_step_that_is_written_late_enters_the_history(record, learner):
+    write_rows(record, 60)
+    write_rows(record, 1, "p", first=1)
+    write_rows(record, 1, "p", first=3)
+    before = learner.rank(MOVES, task="p", n=4)
+    write_rows(record, 1, "p", first=2, helps="neither")
+    assert before != learner.rank(MOVES, task="p", n=4) == tablua.Learner(record).rank(MOVES, task="p", n=4)
+
+
+def test_an_undecided_steps_latest_state_carries_over(record, learner):
+    write_rows(record, 30, "a", helps="good", stage="day")
+    write_rows(record, 30, "b", helps="bad", stage="night")
+    for stage in ("day", "night"):
+        record.state(task="p", n=1, stage=stage)
+        assert learner.rank(MOVES, task="p", n=2) == learner.rank(MOVES, n=2, stage=stage)
+
+
+def test_a_step_that_the_host_rolls_back_leaves_the_history(db):
+    with closing(sqlite3.connect(db)) as connection, tablua.open(connection) as record:
+        write_rows(record, 60)
+        learner = tablua.Learner(record)
+        learner.rank(MOVES)
+        connection.execute("begin")
+        write_rows(record, 1, "p", helps="bad")
+        before = learner.rank(MOVES, task="p", n=2)
+        connection.rollback()
+        write_rows(record, 1, "p", helps="good")
+        after = learner.rank(MOVES, task="p", n=2)
+        assert before != after == tablua.Learner(record).rank(MOVES, task="p", n=2)
 
 
 def test_progress_favours_the_harmless_move_and_gain_does_not(harness):

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 
 from tablua.learn.heads import WHOLE_RUN
 from tablua.record import Facts, History, Record, checks, reading
+from tablua.record.reading import StoredStep
 
 _RUNS = 256
-_WATCHED = 4  # steps with no outcome that are watched for one, as parallel calls may yet give
+_WATCHED = 4  # steps of a run that are watched for a change
 
 
 class _Read(NamedTuple):
     history: History
     next: int
-    unfinished: list[int]
+    watched: list[tuple[int, StoredStep | None]]  # steps that may yet change, as they were read
 
 
 class Situations:
@@ -34,7 +35,8 @@ class Situations:
         history = History(self.record.wait_budget) if task is None else self._history(task, n)
         stage = state.get("stage")
         carried = history.state if stage is None else history.in_stage(checks.word("stage", stage))
-        view = history.assuming(checks.state(carried, state), dict(checks.facts(facts)) if facts else None)
+        given = checks.state(carried, state) if state else carried
+        view = history.assuming(given, dict(checks.facts(facts)) if facts else None)
         if n is not None:
             view.n = max(n - 1, 0)
         return view
@@ -46,12 +48,11 @@ class Situations:
         steps = reading.stored_steps(self.record, task, read.next, WHOLE_RUN if n is None else n)
         own = [steps.pop()] if steps and (steps[-1].call is None if n is None else steps[-1].n == n) else []
         list(reading.advance(read.history, steps))
-        unfinished = [*read.unfinished, *[stored.n for stored in steps if stored.result is None]]
-        self._runs[task] = _Read(
-            read.history, steps[-1].n + 1 if steps else read.next, unfinished[-_WATCHED:]
-        )
+        self._runs[task] = _Read(read.history, steps[-1].n + 1, self._watched(read, steps)) if steps else read
         if len(self._runs) > _RUNS:
             del self._runs[next(iter(self._runs))]
+        if not own:
+            return read.history
 
         # The step's own row may still change, so it goes into a view and not into what is kept.
         view = read.history.assuming(read.history.state)
@@ -59,6 +60,20 @@ class Situations:
         return view
 
     def _stands(self, read: _Read, task: str, n: int | None) -> bool:
-        query = "select 1 from tablua_outcome where task = ? and n = ?"
-        finished = any(self.record.db.value(query, (task, step)) for step in read.unfinished)
-        return not finished and read.next > 0 and (n is None or n >= read.next)
+        """Whether what was read is still the run's start, and ends before step `n`."""
+        if read.next == 0 or (n is not None and n < read.next):
+            return False
+        return all(
+            reading.stored_steps(self.record, task, step, step) == ([was] if was else [])
+            for step, was in read.watched
+        )
+
+    def _watched(self, read: _Read, steps: list[StoredStep]) -> list[tuple[int, StoredStep | None]]:
+        """Steps with no outcome or no rows yet, as parallel calls leave, and the last if a host may roll it back."""
+        found, last = {stored.n: stored for stored in steps}, steps[-1]
+        skipped = [n for n in range(max(read.next, last.n - _WATCHED, 1), last.n) if n not in found]
+        known = [*read.watched, *dict.fromkeys(skipped).items(), *found.items()]
+        watched = [(n, stored) for n, stored in known if stored is None or stored.result is None]
+        if self.record.db.borrowed and last.result:
+            watched.append((last.n, last))
+        return watched[-_WATCHED:]
