@@ -3,6 +3,7 @@
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import lightgbm
 import numpy as np
@@ -96,6 +97,29 @@ def test_deleted_rows_are_unlearned(record, learner):
     with record.db.write() as sql:
         sql.execute("delete from tablua_outcome where n > 5")
     assert not learner.rank(MOVES)
+
+
+def test_a_hosts_rollback_takes_the_fit_back_with_no_new_one_made(db):
+    with closing(sqlite3.connect(db)) as connection, tablua.open(connection) as record:
+        write_rows(record, 60)
+        learner = tablua.Learner(record)
+        before, fit = learner.rank(MOVES), stored(record)
+        connection.execute("begin")
+        write_rows(record, 30, "undone", helps="bad")
+        assert learner.rank(MOVES).rows == 90
+        connection.rollback()
+        assert (learner.rank(MOVES), stored(record)) == (before, fit)
+
+
+def test_another_file_in_an_attached_ones_place_is_learned_afresh(db, tmp_path):
+    shared = tmp_path / "shared.sqlite"
+    for helps in MOVES:
+        shared.unlink(missing_ok=True)
+        with tablua.open(shared) as other:
+            write_rows(other, 40, f"where {helps} helps", helps=helps)
+        with tablua.open(db) as record:
+            record.attach("shared", shared)
+            assert tablua.Learner(record).rank(MOVES)[0].move == helps
 
 
 def test_a_deferred_learner_fits_only_when_a_run_ends(record):

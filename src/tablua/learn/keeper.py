@@ -138,10 +138,16 @@ class Keeper:
     def _latest(self) -> tuple[Tracked | None, Position]:
         """The fit and the record's position. Before any work on the fit, sees if another process has done it."""
         now = examples.position(self.record)
-        if self._serving is None or self._serving.stale(now):
+        if self._serving and self._serving.lost(now):
+            self.close()
+            # A host's rollback takes the stored fit back with the rows, which saves making a new one.
+            if earlier := self._shelf.newer_than(None, 0):
+                self._serving = Tracked(earlier, self.record, self.question)
+        elif self._serving is None or self._serving.stale(now):
             self.stored()
-            now = examples.position(self.record)  # read after the stored fit, so never earlier than it
-        return self._serving, now
+        else:
+            return self._serving, now
+        return self._serving, examples.position(self.record)  # read after the stored fit, so never before it
 
     def _start(self, now: Position) -> None:
         from tablua.learn.refit import Refit

@@ -7,7 +7,7 @@ from tablua.learn.examples import outcomes
 from tablua.learn.fit import Fit
 from tablua.learn.heads import Question
 from tablua.learn.models import Model
-from tablua.record import Record, writing
+from tablua.record import Record, reading, writing
 from tablua.record.text import digest
 
 FORMAT = 1  # of the columns and the stored form; a fit of another format is not used
@@ -66,9 +66,15 @@ def questions(record: Record, model: Model) -> list[Question]:
 
 def _schema(record: Record, model: Model, concrete: bool) -> str:
     """Such as "local/1". A fit that has also learned from attached files is kept apart."""
-    attached = " ".join([source.db.path or source.db.name for source in record.attached.values()])
+    attached = " ".join(map(_identity, record.attached.values()))
     parts = model.name, FORMAT, concrete and "calls", attached and f"{digest(attached):x}"
     return "/".join([str(part) for part in parts if part])
+
+
+def _identity(source: Record) -> str:
+    """A file's path and its first run, so that another file put in its place is not taken for it."""
+    first = source.db.value("select task from tablua_outcome order by rowid limit 1")
+    return f"{source.db.path or source.db.name} {first and reading.run_row(source, first).uid}"
 
 
 def _rows(fit: Fit) -> int:
