@@ -76,6 +76,15 @@ def test_each_way_that_a_turn_ends(hook, steps, endings):
     assert steps() == ["Read complete", "Read no_effect", "Read unknown"] + ["Read complete"] * 3
 
 
+def test_a_call_after_an_interrupt_begins_another_turn(hook, endings):
+    read(hook, "a")
+    read(hook, "b")
+    hook.send("PostToolUseFailure", **bash("sleep 9", "c"), error="", is_interrupt=True)
+    assert hook.send("PreToolUse", **READ, tool_use_id="d") == {}
+    hook.send("Stop")
+    assert endings() == ["interrupted", "finished"]
+
+
 def test_a_subagent_in_the_background_outlives_the_turn(hook, rows):
     read(hook, "a", agent_id="x", prompt_id="1")
     hook.send("Stop", background_tasks=[{"id": "x"}])

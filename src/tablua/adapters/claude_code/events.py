@@ -53,9 +53,9 @@ def answer(event: Event, harness: Harness, ask: bool, report: faults.Report) -> 
         _end_turns(event, harness)
         return {}
     for turn in turns.lasting(harness.record, event.session):
-        if turn.name == event.name and event.prompt and turn.prompt not in ("", event.prompt):
+        if turn.name == event.name and _is_past(turn, event):
             turns.close(_quiet(harness.record), turn, "interrupted", "the user began another turn")
-        elif turn.name == event.name and turn.ended and event.kind != "PreToolUse":
+        elif turn.name == event.name and turn.ending and event.kind != "PreToolUse":
             return {}  # the calls that were under way when it ended are steps already
 
     model = event.text("model")
@@ -69,6 +69,13 @@ def answer(event: Event, harness: Harness, ask: bool, report: faults.Report) -> 
     if event.kind == "PreToolUse":
         return _before(event, follower, run, ask)
     return _batch(event, follower, run) if event.kind == "PostToolBatch" else _after(event, follower, run)
+
+
+def _is_past(turn: turns.Turn, event: Event) -> bool:
+    """Whether the user has begun another turn, with no event to say so."""
+    if event.prompt and turn.prompt:
+        return event.prompt != turn.prompt
+    return turn.ending == "interrupted" and event.kind == "PreToolUse"  # no Stop follows an interrupt
 
 
 def _before(event: Event, follower: Follower, run: Run, ask: bool) -> Json:

@@ -11,19 +11,19 @@ from tablua.record import Record
 _PROMPT = "claude-code prompt"
 
 _LASTING = f"""
-select name, task, value, exists (select 1 from tablua_run r where r.task = t.task)
+select name, task, value, (select ending from tablua_run r where r.task = t.task)
 from tablua_task t cross join tablua_kept using (task)
 where key = '{_PROMPT}' and (name = ?1 or name between ?1 || '/' and ?1 || '0')
 """
 
 
 class Turn(NamedTuple):
-    """A turn that is not over. Its run may have `ended` already, as stuck or interrupted."""
+    """A turn that is not over. Its run may have an `ending` already: stuck or interrupted."""
 
     name: str
     task: str
     prompt: str
-    ended: bool
+    ending: str | None
 
 
 def lasting(record: Record, session: str) -> list[Turn]:
@@ -50,5 +50,5 @@ def close(harness: Harness, turn: Turn, ending: str | None, reason: str) -> None
         mine = sql.execute(
             "delete from tablua_kept where task = ? and key = ?", (turn.task, _PROMPT)
         ).rowcount
-        if mine and not turn.ended:
+        if mine and not turn.ending:
             harness.start(turn.name, resume=True).end(ending=ending, reason=reason)
