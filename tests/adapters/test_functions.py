@@ -93,3 +93,17 @@ def test_a_script_with_no_run_gets_one_and_its_ending(db, steps, endings):
     script = "from tablua.adapters.functions import Tablua\nread = Tablua().tool(lambda: 1)\nread(), read(), read()"
     subprocess.run([sys.executable, "-c", script], cwd=db.parent, check=True)
     assert (steps()[-1], endings()) == ("<lambda> denied", ["finished"])
+
+
+@pytest.mark.parametrize(("raised", "ending"), [("OSError", "error"), ("KeyboardInterrupt", "interrupted")])
+def test_a_script_that_dies_did_not_finish(db, raised, ending, endings):
+    script = f"from tablua.adapters.functions import Tablua\nread = Tablua().tool(lambda: 1)\nread()\nraise {raised}"
+    subprocess.run([sys.executable, "-c", script], cwd=db.parent, capture_output=True, check=False)
+    assert endings() == [ending]
+
+
+def test_a_block_that_raises_did_not_finish(db, endings):
+    with pytest.raises(OSError, match="gone"), Tablua(db) as tools:
+        tools.tool(lambda: 1)()
+        raise OSError("gone")
+    assert endings() == ["error"]

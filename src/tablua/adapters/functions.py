@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -56,7 +57,6 @@ class Tablua(Adapter):
         self._open: list[Follower] = []
         self._has_runs = False
         self._lock = threading.Lock()
-        self._ending: Callable[[], object] = lambda: None
 
     def tool(self, function: Function) -> Function:
         """Decorates a sync or async function. Its name, signature and docstring stay as they are."""
@@ -92,9 +92,13 @@ class Tablua(Adapter):
             follower.end(works=lambda: run.works)
             self._current.reset(token)
 
-    def close(self) -> None:
-        self._ending()
+    def close(self, error: BaseException | None = None) -> None:
+        if "_stray" in vars(self):
+            self._stray.end(error)
         super().close()
+
+    def __exit__(self, *raised: Any) -> None:
+        self.close(raised[1])
 
     def _begin(self, name: str | None, facts: Facts, **more: Any) -> Follower:
         name = name or (self._run_name if isinstance(self._run_name, str) else None)
@@ -106,7 +110,7 @@ class Tablua(Adapter):
     def _stray(self) -> Follower:
         """The run of the calls made outside any `run`. It lasts as long as the adapter."""
         follower = self._begin(None, {})
-        self._ending = weakref.finalize(self, follower.end)
+        weakref.finalize(self, _end_with_script, follower, _uncaught())
         return follower
 
     def _follower(self) -> Follower:
@@ -138,6 +142,16 @@ class Tablua(Adapter):
             raise
         finally:
             self._current.reset(token)
+
+
+def _uncaught() -> BaseException | None:
+    """The last exception that reached the top of the program."""
+    return getattr(sys, "last_value", None)
+
+
+def _end_with_script(follower: Follower, earlier: BaseException | None) -> None:
+    error = _uncaught()
+    follower.end(None if error is earlier else error)
 
 
 def _arguments(signature: inspect.Signature, args: tuple[Any, ...], kwargs: dict[str, Any]) -> object:
