@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from contextlib import nullcontext
 
 import pytest
 
@@ -39,9 +40,11 @@ class TestPydanticAI:
         assert rows(query) == [("broken", "try again"), ("broken", "no")]
 
     def test_used_up_retries_are_a_stuck_run(self, driver, steps, endings):
-        with pytest.raises(Exception, match="exceeded max retries"):
+        with pytest.raises(Exception, match="exceeded max retries") as raised:
             asyncio.run(driver.agent(Script([Call("read", '{"path": ')] * FOREVER), retries=1).run("Go."))
-        assert (steps(), endings()) == (["read broken"] * 2, ["stuck"])
+        # In 2.81 the exception is that for any misbehaviour of a model's.
+        ending = "error" if raised.type.__name__ == "UnexpectedModelBehavior" else "stuck"
+        assert (steps(), endings()) == (["read broken"] * 2, [ending])
 
     def test_a_call_that_awaits_approval_has_no_outcome(self, driver, steps, endings):
         from pydantic_ai import ApprovalRequired, DeferredToolRequests
@@ -112,6 +115,24 @@ class TestLangChain:
             agent.invoke(given, {"configurable": {"thread_id": "t"}})
         assert (steps(), endings()) == (["helper unknown", "helper broken"], ["interrupted", "finished"])
 
+    def test_a_handoff_to_another_agent_finishes_the_run(self, driver, steps, endings):
+        from langgraph.graph import MessagesState, StateGraph
+        from langgraph.types import Command
+
+        def helper(input: str) -> Command:
+            """Hands over."""
+            return Command(goto="expert", graph=Command.PARENT)
+
+        graph = StateGraph(MessagesState).add_node("first", driver.agent(Script([ASK]), tools=[helper]))
+        graph.add_node("expert", driver.agent(Script([A]))).set_entry_point("first")
+        graph.compile().invoke({"messages": ["Go."]})
+        assert (steps(), endings()) == (["helper complete", "read complete"], ["finished"] * 2)
+
+    def test_a_bare_tool_node_shows_its_refusals_before_it_stops(self, make, steps):
+        script = Script([A, A, [A] * 6, B])
+        make(drivers.LangGraph, World()).play(script)
+        assert steps()[2:] == ["read denied"] * 6 + ["read complete"]
+
     def test_a_stream_that_is_dropped(self, driver, endings):
         stream = driver.agent(Script([A, B])).stream({"messages": ["Go."]})
         next(stream)
@@ -179,8 +200,111 @@ class TestOpenAIAgents:
         from agents import ModelBehaviorError
 
         with pytest.raises(ModelBehaviorError):
-            self.play(driver, driver.agent(Script([call("raed", path="a")])))
-        assert (steps(), endings()) == (["raed broken"], ["error"])
+            self.play(driver, driver.agent(Script([[A, call("read_file", path="a")]])))
+        assert (steps(), endings()) == (["read_file broken"], ["error"])
+
+    def test_a_handoff_that_filters_the_conversation(self, driver, steps):
+        from agents import handoff
+        from agents.extensions.handoff_filters import remove_all_tools
+
+        expert = handoff(driver.agent(Script([]), name="expert"), input_filter=remove_all_tools)
+        self.play(driver, driver.agent(Script([call("transfer_to_expert")]), handoffs=[expert]))
+        assert steps() == ["transfer_to_expert complete"]
+
+    def test_a_call_that_the_users_own_guardrail_rejects(self, driver, steps):
+        from agents import ToolGuardrailFunctionOutput, tool_input_guardrail
+
+        never = tool_input_guardrail(lambda data: ToolGuardrailFunctionOutput.reject_content("No."))
+        driver.tools[0].tool_input_guardrails = [never]
+        driver.play(Script([A]))
+        assert steps() == ["read denied"]
+
+    @pytest.mark.parametrize("handler", [lambda context, error: "Later.", None])
+    def test_a_timeout_is_a_broken_step(self, driver, handler, steps):
+        from agents import function_tool
+
+        async def helper(input: str) -> str:
+            await asyncio.Event().wait()
+
+        script = Script([ASK])
+        tool = function_tool(helper, timeout=0.01, timeout_error_function=handler)
+        self.play(driver, driver.agent(script, tools=[tool]))
+        assert steps() == ["helper broken"]
+        assert script.results["id1"].startswith("Later." if handler else "Tool 'helper' timed out")
+
+    def test_a_tool_made_by_hand_that_raises(self, driver, steps, endings):
+        from agents import FunctionTool, UserError
+
+        async def invoke(context, arguments):
+            raise OSError("the disk is gone")
+
+        tool = FunctionTool("helper", "", {"type": "object", "properties": {}}, invoke)
+        with pytest.raises(UserError):
+            self.play(driver, driver.agent(Script([ASK]), tools=[tool]))
+        assert (steps(), endings()) == (["helper broken"], ["error"])
+
+    @pytest.mark.parametrize("max_turns", [1, 2])
+    def test_the_sdks_own_tools_are_recorded_in_order(self, driver, max_turns, rows):
+        import agents
+        from agents.testing import ScriptedModel, assistant_message
+        from openai.types import responses
+
+        class Editor:
+            def update_file(self, operation):
+                return "Patched."
+
+            def create_file(self, operation):
+                raise OSError("the disk is gone")
+
+            delete_file = update_file
+
+        def nothing(*_, **__):
+            return "cGl4ZWxz"
+
+        screen = type(
+            "Screen", (agents.Computer,), dict.fromkeys(agents.Computer.__abstractmethods__, nothing)
+        )
+        tools = [
+            agents.ApplyPatchTool(editor=Editor()),
+            agents.ShellTool(executor=lambda request: "1 failed, 2 passed in 0.1s"),
+            agents.ComputerTool(computer=screen()),
+        ]
+
+        def item(kind, key, **fields):
+            return kind(id=key, call_id=key, status="completed", **fields)
+
+        def patch(how):
+            operation = {"type": how, "path": "a", "diff": "+a"}
+            return item(
+                responses.ResponseApplyPatchToolCall, how, type="apply_patch_call", operation=operation
+            )
+
+        reply = [
+            patch("update_file"),
+            patch("create_file"),
+            item(
+                responses.ResponseFunctionShellToolCall,
+                "s",
+                type="shell_call",
+                action={"commands": ["pytest"]},
+            ),
+            item(
+                responses.ResponseComputerToolCall,
+                "c",
+                type="computer_call",
+                action={"type": "screenshot"},
+                pending_safety_checks=[],
+            ),
+        ]
+        agent = agents.Agent("coder", model=ScriptedModel([reply, [assistant_message("Done.")]]), tools=tools)
+        with pytest.raises(agents.MaxTurnsExceeded) if max_turns == 1 else nullcontext():
+            self.play(driver, agent, max_turns=max_turns)
+        assert rows("select verb, outcome, passed from tablua_outcome order by n") == [
+            ("apply_patch", "complete", None),
+            ("apply_patch", "broken", None),
+            ("test", "broken", 2),
+            ("computer", "complete", None),
+        ]
 
     def test_the_users_hooks_filter_and_formatter_are_kept(self, driver):
         from agents import RunConfig, RunHooks
@@ -203,16 +327,17 @@ class TestOpenAIAgents:
         assert seen == ["filter", "reply", "tool", "filter", "reply"]
         assert script.results == {"id1": "Mine."}
 
-    def test_an_approval_and_its_resumption(self, driver, steps, endings):
+    @pytest.mark.parametrize(("verdict", "outcome"), [("approve", "complete"), ("reject", "denied")])
+    def test_an_approval_and_its_resumption(self, driver, verdict, outcome, steps, endings):
         from agents import function_tool
 
         agent = driver.agent(
             Script([call("submit")]), tools=[function_tool(driver.world.tools[-2], needs_approval=True)]
         )
         state = self.play(driver, agent).to_state()
-        state.approve(*state.get_interruptions())
+        getattr(state, verdict)(*state.get_interruptions())
         self.play(driver, agent, state)
-        assert (steps(), endings()) == (["submit complete"], ["interrupted", "finished"])
+        assert (steps(), endings()) == ([f"submit {outcome}"], ["interrupted", "finished"])
 
     def test_the_tools_of_an_mcp_server(self, driver, steps):
         from agents.mcp import MCPServerStdio

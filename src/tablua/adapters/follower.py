@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from tablua.adapters import faults
-from tablua.errors import RecordError, TabluaError
+from tablua.errors import RecordError, TabluaError, described
 from tablua.facts import Call, call_facts, read_call, step_facts
 from tablua.harness import Hold, Run
 from tablua.harness.run import MAX_REFUSALS
@@ -99,6 +99,8 @@ class Follower:
         self.run: Run | None = None
         self.gating = True
         self.heard: int | None = None  # refusals in a row when the model last spoke, if replies can be seen
+        self.sees_model = False
+        self._reply: object = None
         self._override, self._report = override, report
         self._lock = threading.RLock()
         self._recording, self._over = True, False
@@ -121,8 +123,15 @@ class Follower:
     def before_reply(self, messages: Sequence[Any]) -> str:
         """Called before each request to the model. Gives the evidence to show it, or stops a stuck run."""
         self.stop_if_stuck(messages)
-        self.heard = self._run.history.refusals
+        self.sees_model, self.heard = True, self._run.history.refusals
         return self.evidence() or ""
+
+    @_guarded
+    def in_reply(self, reply: object) -> None:
+        """Where the model is not seen, called before each call with a value that the calls of one reply share."""
+        if reply != self._reply:
+            self._reply, self.heard = reply, self._run.history.refusals
+        self.evidence()
 
     @_guarded
     def stop_if_stuck(self, messages: Sequence[Any] = ()) -> None:
@@ -223,7 +232,7 @@ class Follower:
         run = self._run
         if error and not (isinstance(error, StuckError) and error.task == run.task):
             ending = next(_ENDINGS[k.__name__] for k in type(error).__mro__ if k.__name__ in _ENDINGS)
-            run.end(ending=ending, reason=f"{type(error).__name__}: {error}".removesuffix(": "))
+            run.end(ending=ending, reason=described(error))
         else:
             # With every move held, an agent that then gives its answer has finished.
             run.end(works, ending=None if run.history.refusals else "finished")

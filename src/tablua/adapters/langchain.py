@@ -19,7 +19,7 @@ try:
     from langchain_core.messages import HumanMessage, ToolMessage
     from langchain_core.runnables.config import var_child_runnable_config
     from langchain_core.tracers.context import register_configure_hook
-    from langgraph.errors import GraphBubbleUp, GraphInterrupt
+    from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
     from langgraph.types import Command
 except ImportError as error:
     raise MissingExtraError("the LangChain adapter", "langchain") from error
@@ -62,9 +62,10 @@ class _Graphs(BaseCallbackHandler):
         paused = isinstance(error, GraphInterrupt)
         if paused and (graph := self.graph_of.get(run_id)) in self.followed:
             self._paused.add(graph)  # the graph itself then ends as if all were well
-        self._end(run_id, Paused() if paused else error)
+        handed_off = isinstance(error, ParentCommand)
+        self._end(run_id, Paused() if paused else None if handed_off else error)
 
-    def _end(self, run_id: UUID, error: BaseException) -> None:
+    def _end(self, run_id: UUID, error: BaseException | None) -> None:
         self.graph_of.pop(run_id, None)
         self._paused.discard(run_id)
         for follower in self.followed.pop(run_id, {}).values():
@@ -113,9 +114,9 @@ class Tablua(Adapter, AgentMiddleware[Any, Any]):
         self, request: ToolCallRequest
     ) -> Iterator[tuple[ToolMessage | None, Callable[[Result], Result]]]:
         follower, call = self._follower(config=request.runtime.config), request.tool_call
-        if alone := follower.heard is None:  # a bare ToolNode, where no request to the model is seen
+        if alone := not follower.sees_model:  # a bare ToolNode
             follower.know(tool.name for tool in request.runtime.tools)
-            follower.evidence()
+            follower.in_reply(request.runtime.config.get("metadata", {}).get("langgraph_step"))
         ticket = follower.admit(call["name"], call["args"], call["id"])
         if alone:
             follower.stop_if_stuck(

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from tablua.adapters.adapter import Adapter
 from tablua.adapters.follower import Follower, Paused, Ticket
@@ -17,10 +17,12 @@ from tablua.errors import MissingExtraError
 
 try:
     import agents
-    from agents import Agent, FunctionTool, RunConfig, RunHooks, Runner, ToolGuardrailFunctionOutput
+    from agents import Agent, FunctionTool, Handoff, RunConfig, RunHooks, Runner, ToolGuardrailFunctionOutput
     from agents.run_config import CallModelData, ModelInputData, ToolErrorFormatterArgs
 except ImportError as error:
     raise MissingExtraError("the OpenAI Agents adapter", "openai-agents") from error
+
+_ARGUMENTS = {"arguments", "action", "actions", "operation", "input"}  # each kind of call has one of these
 
 
 class Tablua(Adapter):
@@ -74,6 +76,12 @@ class Tablua(Adapter):
             _scope.reset(token)
 
 
+class _Running(NamedTuple):
+    tool: str
+    ticket: Ticket | None
+    subagent: _Scope | None  # if the tool is an agent
+
+
 class _Scope:
     """One run of `Runner`, with the calls of the model's latest reply that are not yet steps."""
 
@@ -84,38 +92,70 @@ class _Scope:
             agent.name, context, model if isinstance(model, str) else None
         )
         self.asked: dict[str, tuple[str, object]] = {}  # by id: the tool, and its arguments
-        self.running: dict[str, tuple[Ticket | None, _Scope | None]] = {}  # with the subagent that it started
+        self.running: dict[str, _Running] = {}
+        self.guarded: set[str] = set()
         self.meet(agent)
 
     def meet(self, agent: Agent[Any]) -> None:
         tools = [tool for tool in agent.tools if isinstance(tool, FunctionTool)]
         for holder in (*tools, *agent.mcp_servers):
             _guard(holder)
+        self.guarded = {tool.name for tool in tools}
         self.follower.know(tool.name for tool in tools if tool.is_enabled)
 
     def settle(self, call_id: str, output: object) -> None:
-        ticket, subagent = self.running.pop(call_id, (None, None))
+        tool, ticket, subagent = self.running.pop(call_id, (None, None, None))
         if subagent:
             subagent.end(output if isinstance(output, Exception) else None)
-        self.follower.settle(ticket, output)
+        timed_out = isinstance(output, str) and output.startswith(f"Tool '{tool}' timed out after ")
+        self.follower.settle(ticket, output, failed=timed_out or None)
 
-    def catch_up(self, items: list[Any]) -> None:
-        """Records the calls that passed no guardrail of ours, such as handoffs and the SDK's own tools."""
-        for item in reversed(items) if self.asked else ():
-            if isinstance(item, dict) and "output" in item and item.get("call_id") in self.asked:
-                self.follower.witness(*self.asked.pop(item["call_id"]), item["call_id"], item["output"])
+    def hand_off(self, source: Agent[Any], target: Agent[Any]) -> None:
+        """Recorded at once, since a handoff's filter may take it out of the conversation."""
+        names = {
+            h.tool_name if isinstance(h, Handoff) else Handoff.default_tool_name(h) for h in source.handoffs
+        }
+        if call_id := next((key for key, (tool, _) in self.asked.items() if tool in names), None):
+            self.follower.witness(*self.asked.pop(call_id), call_id, target.name)
+
+    def catch_up(self, items: Iterable[Any]) -> None:
+        """Records the calls that passed no guardrail of ours, from their results among `items`."""
+        results = {
+            item.get("call_id"): item
+            for item in (items if self.asked else ())
+            if isinstance(item, dict) and str(item.get("type")).endswith("_output")
+        }
+        for call_id, (tool, arguments) in self.asked.items():
+            if result := results.get(call_id):
+                # A tool that has our guardrails and did not reach them was turned away by the user's own.
+                said = {"outcome": "denied"} if tool in self.guarded else {}
+                failed = result.get("status") == "failed" or None
+                self.follower.witness(tool, arguments, call_id, result.get("output"), failed=failed, **said)
         self.asked.clear()
 
-    def end(self, error: BaseException | None = None, result: Any = None) -> None:
-        error = error or (Paused() if result and result.interruptions else None)
+    def blame(self, error: agents.AgentsException) -> None:
+        """Records the call that ended the run. The SDK names its tool only in the message."""
         for call_id, (tool, arguments) in self.asked.items():
-            if isinstance(error, agents.ModelBehaviorError) and tool in error.message:
+            if str(error).startswith(f"Tool {tool} not found"):
                 self.follower.reject(tool, arguments, call_id, error)
-        for _, subagent in self.running.values():
-            if subagent:
-                subagent.end(error)
+        raised = [
+            key
+            for key, call in self.running.items()
+            if str(error).startswith(f"Error running tool {call.tool}:")
+        ]
+        if len(raised) == 1:  # of several, the others were only cut off
+            self.settle(raised[0], error.__cause__ or error)
+
+    def end(self, error: BaseException | None = None, result: Any = None) -> None:
+        if isinstance(error, agents.AgentsException):
+            self.blame(error)
+        if so_far := result or getattr(error, "run_data", None):
+            self.catch_up(item.raw_item for item in so_far.new_items)
+        error = error or (Paused() if result and result.interruptions else None)
+        for call in self.running.values():
+            if call.subagent:
+                call.subagent.end(error)
         if result and not error:
-            self.catch_up([item.raw_item for item in result.new_items])
             self.adapter._finish(self.follower, result.final_output)
         self.follower.end(error)
 
@@ -136,10 +176,15 @@ class _Hooks(RunHooks[Any]):
         scope = _scope.get()
         for item in response.output:
             if scope and item.type.endswith("_call") and (call_id := getattr(item, "call_id", None)):
-                fields = item.model_dump(include={"arguments", "action", "operation", "input"})
+                fields = item.model_dump(include=_ARGUMENTS, exclude_none=True)
                 tool = getattr(item, "name", None) or item.type.removesuffix("_call")
                 scope.asked[call_id] = tool, next(iter(fields.values()), None)
         await self._theirs.on_llm_end(context, agent, response)
+
+    async def on_handoff(self, context: Any, from_agent: Agent[Any], to_agent: Agent[Any]) -> None:
+        if scope := _scope.get():
+            scope.hand_off(from_agent, to_agent)
+        await self._theirs.on_handoff(context, from_agent, to_agent)
 
 
 async def _before_reply(theirs: Any, data: CallModelData[Any]) -> ModelInputData:
@@ -168,7 +213,7 @@ def _admit(data: agents.ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
     tool = next((tool for tool in data.agent.tools if tool.name == call.tool_name), None)
     agent = getattr(tool, "_agent_instance", None)
     subagent = _Scope(scope.adapter, agent, call.context) if agent else None
-    scope.running[call.tool_call_id] = ticket, subagent
+    scope.running[call.tool_call_id] = _Running(call.tool_name, ticket, subagent)
     _scope.set(subagent)
     return ToolGuardrailFunctionOutput.allow()
 
@@ -187,11 +232,14 @@ async def _on_tool_error(theirs: Any, args: ToolErrorFormatterArgs[Any]) -> str 
     elif args.kind == "tool_not_found" and scope:
         tool, arguments = scope.asked.pop(args.call_id, (args.tool_name, None))
         refusal = scope.follower.reject(tool, arguments, args.call_id, args.default_message)
+    elif args.kind == "approval_rejected" and scope:
+        tool, arguments = scope.asked.pop(args.call_id, (args.tool_name, None))
+        scope.follower.witness(tool, arguments, args.call_id, args.default_message, outcome="denied")
     return refusal or (await _call(theirs, args) if theirs else None)
 
 
 async def _on_failure(theirs: Any, context: Any, error: Exception) -> Any:
-    """For a tool with a `failure_error_function` of its own, or with None, which no formatter hears of."""
+    """For a tool with its own function for failures or timeouts, or with None, which no formatter hears of."""
     _settle(context, error)
     return await _call(theirs, context, error) if theirs else None
 
@@ -210,6 +258,8 @@ def _guard(holder: Any) -> None:
     holder.tool_input_guardrails, holder.tool_output_guardrails = [*before, _admit], [_observe, *after]
     if not getattr(holder, "_use_default_failure_error_function", True):
         holder._failure_error_function = partial(_on_failure, holder._failure_error_function)
+    if getattr(holder, "timeout_error_function", None):
+        holder.timeout_error_function = partial(_on_failure, holder.timeout_error_function)
 
 
 async def _call(function: Any, *args: Any) -> Any:
