@@ -44,7 +44,10 @@ class Tracked:
 
     def outgrown(self, now: Position) -> bool:
         """Whether so much has changed at once that fitting again is the better way to take it in."""
-        return self.lost(now) or self.behind(now) > max(_FLOOD, self.fit.fitted / 2)
+        fit, behind = self.fit, self.behind(now)
+        # What is owed piles up where an agent is quicker than the fits in the background.
+        piled = fit.owed + behind > max(_FLOOD, (outcomes(fit.position) - fit.owed) / 2)
+        return self.lost(now) or behind > max(_FLOOD, fit.fitted / 2) or (fit.owed > 0 and piled)
 
     def due(self, now: Position, model: Model) -> bool:
         """Whether the rows have grown enough since the last full fit to be worth another."""
