@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import threading
 from contextlib import nullcontext
 
 import pytest
@@ -132,6 +133,23 @@ class TestLangChain:
         script = Script([A, A, [A] * 6, B])
         make(drivers.LangGraph, World()).play(script)
         assert steps()[2:] == ["read denied"] * 6 + ["read complete"]
+
+    @pytest.mark.parametrize("kind", [drivers.LangChain, drivers.LangGraph])
+    def test_a_held_call_is_not_freed_by_one_that_overtakes_it(self, make, kind, steps, monkeypatch):
+        driver, overtaken = make(kind, World()), threading.Event()
+        wrap = type(driver.adapter).wrap_tool_call
+
+        def delayed(adapter, request, handler):
+            if request.tool_call["id"] == "id3":
+                assert overtaken.wait(30)
+            result = wrap(adapter, request, handler)
+            if request.tool_call["id"] == "id4":
+                overtaken.set()
+            return result
+
+        monkeypatch.setattr(type(driver.adapter), "wrap_tool_call", delayed)
+        driver.play(Script([A, A, [A, B]]))
+        assert steps()[2:] == ["read complete", "read denied"]
 
     def test_a_stream_that_is_dropped(self, driver, endings):
         stream = driver.agent(Script([A, B])).stream({"messages": ["Go."]})

@@ -81,6 +81,7 @@ def _guarded(
             except Exception as error:
                 # With a step missing, a gate could refuse good work. And a locked file is waited for once.
                 self.gating, self._recording = False, not isinstance(error, RecordError)
+                self._foreseen = {}
                 self._report(error)
                 return None
 
@@ -101,6 +102,7 @@ class Follower:
         self.heard: int | None = None  # refusals in a row when the model last spoke, if replies can be seen
         self.sees_model = False
         self._reply: object = None
+        self._foreseen: dict[Call, Hold] = {}
         self._override, self._report = override, report
         self._lock = threading.RLock()
         self._recording, self._over = True, False
@@ -127,11 +129,21 @@ class Follower:
         return self.evidence() or ""
 
     @_guarded
-    def in_reply(self, reply: object) -> None:
+    def in_reply(self, reply: object, calls: Sequence[tuple[str, object]]) -> None:
         """Where the model is not seen, called before each call with a value that the calls of one reply share."""
         if reply != self._reply:
             self._reply, self.heard = reply, self._run.history.refusals
+            self.foresee(calls)
         self.evidence()
+
+    @_guarded
+    def foresee(self, calls: Sequence[tuple[str, object]]) -> None:
+        """Notes the held calls that open a reply, so that a later call that overtakes them cannot free them."""
+        self._foreseen = {}
+        for tool, arguments in calls[:-1]:
+            if not (hold := self.hold(call := _read(tool, arguments))):
+                break
+            self._foreseen[call] = hold
 
     @_guarded
     def stop_if_stuck(self, messages: Sequence[Any] = ()) -> None:
@@ -214,7 +226,7 @@ class Follower:
 
     def _refuse(self, call: Call, call_id: str | None) -> str:
         self._refusal = ""
-        while hold := self.hold(call):
+        while hold := self._foreseen.pop(call, None) or self.hold(call):
             if not (self._override and self._override(hold)):
                 self._run.refuse(hold, call_id=call_id)
                 self._refusal = hold.reason

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -87,7 +87,7 @@ class Tablua(Adapter, AgentMiddleware[Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         follower = self._follower(request.model)
-        return _note_malformed(follower, handler(_advised(follower, request)))
+        return _noted(follower, handler(_advised(follower, request)))
 
     async def awrap_model_call(
         self,
@@ -95,7 +95,7 @@ class Tablua(Adapter, AgentMiddleware[Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
         follower = self._follower(request.model)
-        return _note_malformed(follower, await handler(_advised(follower, request)))
+        return _noted(follower, await handler(_advised(follower, request)))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
@@ -115,13 +115,14 @@ class Tablua(Adapter, AgentMiddleware[Any, Any]):
     ) -> Iterator[tuple[ToolMessage | None, Callable[[Result], Result]]]:
         follower, call = self._follower(config=request.runtime.config), request.tool_call
         if alone := not follower.sees_model:  # a bare ToolNode
+            messages = request.state.get("messages") if isinstance(request.state, dict) else None
+            messages = messages if isinstance(messages, list) else []
+            step = request.runtime.config.get("metadata", {}).get("langgraph_step")
             follower.know(tool.name for tool in request.runtime.tools)
-            follower.in_reply(request.runtime.config.get("metadata", {}).get("langgraph_step"))
+            follower.in_reply(step, _calls(messages[-1:]))
         ticket = follower.admit(call["name"], call["args"], call["id"])
         if alone:
-            follower.stop_if_stuck(
-                request.state.get("messages", ()) if isinstance(request.state, dict) else ()
-            )
+            follower.stop_if_stuck(messages)
         refusal = None
         if ticket and ticket.refusal:
             refusal = ToolMessage(ticket.refusal, name=call["name"], tool_call_id=call["id"], status="error")
@@ -157,14 +158,21 @@ def _advised(follower: Follower, request: ModelRequest[Any]) -> ModelRequest[Any
     return request.override(messages=[*request.messages, HumanMessage(evidence)]) if evidence else request
 
 
-def _note_malformed(follower: Follower, response: ModelResponse[Any]) -> ModelResponse[Any]:
-    """Calls whose arguments are not JSON never reach the tools."""
+def _noted(follower: Follower, response: ModelResponse[Any]) -> ModelResponse[Any]:
+    follower.foresee(_calls(response.result))
     for message in response.result:
+        # Calls whose arguments are not JSON never reach the tools.
         for call in getattr(message, "invalid_tool_calls", ()):
             follower.reject(
                 call["name"] or "", call["args"], call["id"], call["error"] or "Invalid arguments"
             )
     return response
+
+
+def _calls(messages: Sequence[object]) -> list[tuple[str, object]]:
+    return [
+        (call["name"], call["args"]) for message in messages for call in getattr(message, "tool_calls", ())
+    ]
 
 
 def _settled(follower: Follower, ticket: Ticket | None, call_id: str | None, result: Result) -> Result:
