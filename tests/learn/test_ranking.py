@@ -239,3 +239,11 @@ def test_what_counts_as_gain(harness):
         run.end(works=False)
     found = examples.newest(harness.record, Question("gain"), examples.position(harness.record), 6)
     assert [example.label for example in found] == [0, 0, 0.625 / 4, 0.625 / 2, 0.625, 0]
+
+
+def test_a_number_that_is_only_there_at_times_is_learned_from():
+    with tablua.open(":memory:") as t, tablua.Learner(t) as learner:
+        for run in range(200):
+            t.state(f"r{run}", 1, own_checks=2 * (run % 2))
+            t.outcome(f"r{run}", 1, "think", "complete" if run % 2 else "broken")
+        assert learner.rank(["think"], own_checks=2)[0].p > 0.6 > 0.4 > learner.rank(["think"])[0].p

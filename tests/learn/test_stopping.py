@@ -20,8 +20,8 @@ def test_it_stops_doomed_runs_within_the_risk_and_does_not_learn_from_its_own_st
     found = examples.newest(record, Question(STOP), examples.position(record), 10**6)
     firsts = [e for e in found if e.n == 1 and e.task.startswith("doomed-1-")]
     assert sum(e.label for e in firsts) / len(firsts) > 0.85
-    # The truth is 0.5. This lot happens to spare half its share, and no run stands for more than 20.
-    assert 0.4 < sum(e.label * e.weight for e in firsts) / sum(e.weight for e in firsts) < 0.7
+    weighted = sum(e.label * e.weight for e in firsts) / sum(e.weight for e in firsts)
+    assert weighted == pytest.approx(0.5, abs=0.12)
 
 
 def test_a_stopped_run_is_no_failure_even_if_the_host_says_so(harness):

@@ -12,6 +12,7 @@ from tablua.record import Record, RunRow
 from tablua.record.text import digest
 
 SPARE_ONE_IN = 20
+_HEAVIEST = 3 * SPARE_ONE_IN  # room for a lot that spares few, without letting one run outweigh the record
 
 # Each finished run that was to be stopped, and whether it went on to its own end.
 _ADVISED = """
@@ -36,7 +37,7 @@ class Weights:
         if self._advised is None:
             self._advised = dict(self._source.db.rows(_ADVISED))
         went_on = self._advised.get(run.task)
-        return min(len(self._advised) / sum(self._advised.values()), SPARE_ONE_IN) if went_on else 0.0
+        return min(len(self._advised) / sum(self._advised.values()), _HEAVIEST) if went_on else 0.0
 
 
 def advise(record: Record, task: str, n: int) -> bool:

@@ -57,7 +57,9 @@ def choose_cells(examples: Sequence[Example]) -> Cells:
         if len(distinct) > _RANGES:
             shares = [*np.linspace(0, 1, _RANGES, endpoint=False), 0.97]
             distinct = np.unique([*distinct[:2], *np.quantile(numbers[column], shares, method="lower")])
-        if len(distinct) > 1 and cells.size < MAX_CELLS * 0.35:
+        # A host may give a number only at times, and then that it is there at all is a signal.
+        at_times = column.startswith(("fact ", "own checks")) and len(numbers[column]) < len(examples)
+        if (len(distinct) > 1 or at_times) and cells.size < MAX_CELLS * 0.35:
             cells.add_range(column, distinct[1:].tolist())
     for word, _ in words.most_common(int(MAX_CELLS * 0.7) - cells.size):
         cells.add_word(*word)

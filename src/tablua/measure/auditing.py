@@ -165,7 +165,8 @@ def _too_few(record: Record, gate: Gate, claim: Claim, row: Audit) -> str:
         remedy = (
             "It is @fixed, so mark its reason unmeasured" if gate.fixed else "Tag it @watch for some runs"
         )
-        return f"The gate itself hides the evidence: {cause}, leaving {counted(row.steps, 'step')} to judge by. {remedy}."
+        left = counted(row.steps, "step")
+        return f"The gate itself hides the evidence: {cause}, leaving {left} to judge by. {remedy}."
     if not row.steps:
         moves = _distinct(record, "verb from tablua_outcome") if claim.move else []
         if claim.move and claim.move.lower() not in map(str.lower, moves):
@@ -175,9 +176,10 @@ def _too_few(record: Record, gate: Gate, claim: Claim, row: Audit) -> str:
             )
         return "The gate never fired on such a step: none is in the record. Record more runs."
     if not row.base_rate:
-        return f"{claim.effect} never happened in {counted(row.base_steps, 'step')}. Record more, or name another effect."
-    return f"{counted(row.steps, 'step')} in {counted(row.runs, 'run')} cannot tell either way. "
-        "Record more runs, or attach some."
+        every = counted(row.base_steps, "step")
+        return f"{claim.effect} never happened in {every}. Record more, or name another effect."
+    seen = f"{counted(row.steps, 'step')} in {counted(row.runs, 'run')}"
+    return f"{seen} cannot tell either way. Record more runs, or attach some."
 
 
 def _no_claim(gate: Gate) -> str:
