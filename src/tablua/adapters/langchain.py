@@ -115,8 +115,8 @@ class Tablua(Adapter, AgentMiddleware[Any, Any]):
     ) -> Iterator[tuple[ToolMessage | None, Callable[[Result], Result]]]:
         follower, call = self._follower(config=request.runtime.config), request.tool_call
         if alone := not follower.sees_model:  # a bare ToolNode
-            messages = request.state.get("messages") if isinstance(request.state, dict) else None
-            messages = messages if isinstance(messages, list) else []
+            given = request.state.get("messages") if isinstance(request.state, dict) else None
+            messages = given if isinstance(given, list) else []
             step = request.runtime.config.get("metadata", {}).get("langgraph_step")
             follower.know(tool.name for tool in request.runtime.tools)
             follower.in_reply(step, _calls(messages[-1:]))
