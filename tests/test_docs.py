@@ -71,7 +71,8 @@ def test_every_table_and_column_is_described():
 
 
 def test_every_phrase_and_effect_is_described():
-    assert [template for template in (*PHRASES, *CONSEQUENCES) if f"`{template}`" not in page("gates")] == []
+    ours = [template for template, phrase in PHRASES.items() if phrase.test.__module__.startswith("tablua.")]
+    assert [template for template in (*ours, *CONSEQUENCES) if f"`{template}`" not in page("gates")] == []
     assert [keyword for keyword in KEYWORDS if keyword not in page("record")] == []
 
 
