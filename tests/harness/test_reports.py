@@ -72,6 +72,15 @@ def test_different_calls_are_different(start):
     assert rows(run, "select distinct outcome from tablua_outcome") == [("complete",)]
 
 
+def test_plain_objects_are_told_apart_by_what_they_hold(start):
+    class Page:
+        def __init__(self, number):
+            self.number = number
+
+    calls = (("use", {"page": Page(number)}, "ok") for number in (1, 2, 3, 3, 3))  # each reuses an address
+    assert play(start(), calls) == [4]
+
+
 def test_the_same_arguments_in_any_form_are_the_same_call(start):
     forms = [{"a": 1, "b": "é"}, '{"b":"é",  "a":1}', json.dumps({"b": "é", "a": 1})]
     assert play(start(), [("read", args, "same") for args in forms]) == [2]

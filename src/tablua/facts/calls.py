@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from tablua.record.text import as_text
+
 _SHELL_WORDS = {"bash", "sh", "zsh", "shell", "powershell", "terminal"}
 _RUNNING_WORDS = {"run", "exec", "execute", "cmd", "command", "commands", "container", "system"}
 _COMMAND_KEYS = ("command", "cmd", "commands", "keystrokes", "script")
@@ -57,7 +59,7 @@ def read_call(tool: str, arguments: object = None) -> Call:
             named = "wait"
     return Call(
         tool,
-        canonical(arguments),
+        as_text(arguments),
         changing=named == "change",
         waiting=named == "wait",
         testing=named == "test",
@@ -90,7 +92,7 @@ def _shell_call(arguments: object) -> Call | None:
     rest = {name: value for name, value in given.items() if name != key and name not in _ASIDES and value}
     return Call(
         move,
-        f"{line}  # {canonical(rest)}" if rest else line,
+        f"{line}  # {as_text(rest)}" if rest else line,
         changing=changing,
         waiting=move == "wait",
         shell=True,
@@ -124,19 +126,3 @@ def decoded(value: object) -> object:
         except (ValueError, RecursionError):
             pass
     return value
-
-
-def canonical(value: object) -> str:
-    """`value` as text, the same whatever the order of its keys."""
-    if value is None or isinstance(value, str):
-        return value or ""
-    try:
-        return json.dumps(value, sort_keys=True, ensure_ascii=False, default=_jsonable)
-    except (TypeError, ValueError):  # keys that cannot be sorted, or a value that holds itself
-        return repr(value)
-
-
-def _jsonable(value: object) -> object:
-    if isinstance(value, Mapping):
-        return dict(value)
-    return sorted(map(repr, value)) if isinstance(value, set | frozenset) else repr(value)

@@ -6,7 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tablua.facts.calls import Call, canonical, decoded
+from tablua.facts.calls import Call, decoded
+from tablua.record.text import as_text
 
 # How Claude Code begins the result of a call that the user, or their settings, did not allow.
 DECLINED = ("The user doesn't want to", "Permission to use ", "Claude requested permissions to ")
@@ -66,8 +67,8 @@ def text_of(output: object) -> str:
         return output.decode(errors="replace")
     blocks: list[Any] = output if isinstance(output, list) else [output]
     if any(map(_is_text_block, blocks)):
-        return "\n".join(canonical(block["text"] if _is_text_block(block) else block) for block in blocks)
-    return canonical(output)
+        return "\n".join(as_text(block["text"] if _is_text_block(block) else block) for block in blocks)
+    return as_text(output)
 
 
 def _is_text_block(block: object) -> bool:

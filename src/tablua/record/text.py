@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from _blake2 import blake2b  # hashlib's own, without the 2 ms that a hook would spend loading OpenSSL
+from collections.abc import Mapping
 
 from tablua.record.secrets import mask
 
@@ -21,9 +22,20 @@ def as_text(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     try:
-        return json.dumps(value, sort_keys=True, ensure_ascii=False, default=str)
+        return json.dumps(value, sort_keys=True, ensure_ascii=False, default=_jsonable)
     except (TypeError, ValueError):  # keys that do not sort, or a value that contains itself
         return str(value)
+
+
+def _jsonable(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    if type(value).__repr__ is object.__repr__:
+        # That would show only an address, and addresses are reused. A digest shows none of its fields.
+        return f"<{type(value).__name__} {digest(repr(object.__getstate__(value) or id(value))):012x}>"
+    return repr(value)
 
 
 def stored(text: str, limit: int = LIMIT) -> str:
