@@ -1,6 +1,5 @@
 """How far a real writer gets with `tablua build` on five asks. It needs a model, so it is not part of CI."""
 
-import signal
 import subprocess
 import sys
 import time
@@ -30,7 +29,7 @@ def build(ask, folder, options, seconds):
         try:
             process.wait(seconds)
         except subprocess.TimeoutExpired:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
 
 
 def summary(db):

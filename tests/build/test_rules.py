@@ -74,6 +74,12 @@ def test_a_file_with_no_path_or_a_wrong_one_finds_its_place(draft, heading, path
     assert draft.workspace.edits == {path: text}
 
 
+def test_a_bad_file_that_was_not_asked_for_does_not_cost_the_good_one(draft):
+    files = {"app.py": PLANTS["app.py"] + "# new\n", INDEX: "{% if %}\n"}
+    [why] = draft.apply(reply(files, *files), "app.py")
+    assert why.startswith(f"{INDEX}, line 1") and list(draft.workspace.edits) == ["app.py"]
+
+
 def test_a_lone_function_changes_that_function_alone(draft):
     draft.apply('app.py\n```\n@app.get("/")\ndef index():\n    return "Hi"\n```', "app.py")
     assert 'return "Hi"' in draft.files["app.py"] and "def water(" in draft.files["app.py"]

@@ -50,15 +50,19 @@ class Draft:
     def apply(self, reply: str, wanted: str) -> list[str]:
         """Writes what may be written along with `wanted`, and says what was left out and why.
 
-        A feature and code never come in one step. If any file breaks a rule, nothing is written.
+        A feature and code never come in one step. If `wanted` itself breaks a rule, nothing is written.
         """
         app, allowed, left_out = self.files, {}, []
         for path, text in place(reply, self.workspace, app, wanted).items():
-            if why := self._objection(path, text, wanted, app):
-                left_out.append(why)
-            else:
+            try:
+                if why := self._objection(path, text, wanted, app):
+                    raise WritingError(why)
                 rules.check(path, text, app)
                 allowed[path] = text
+            except WritingError as error:
+                if path == wanted:
+                    raise
+                left_out.append(str(error).removesuffix("."))
         if not allowed:
             raise WritingError("; ".join(left_out) or f"The reply changes nothing in {wanted}.")
         self.workspace.set_edits({**self.workspace.edits, **allowed})

@@ -64,7 +64,7 @@ def in_order(stage: str, history: History, memory: Memory, app: Mapping[str, str
         "blocked": memory.tries >= _TRIES_BEFORE_GIVING_UP,
         "write_feature": history.rounds >= _ROUNDS_BEFORE_A_NEW_FEATURE and not feature_was_doubted,
         "write_code": "app.py" not in app,
-        "write_page": "renders" in kinds or (fresh and bool(kinds & {"press", "field"})),
+        "write_page": bool(_missing_page(memory)) or (fresh and bool(kinds & {"press", "field"})),
         "write_steps": "line" in kinds,
         **{
             move: history.rounds == _ROUNDS_BEFORE_HELP and move not in history.since_change
@@ -83,21 +83,26 @@ def in_order(stage: str, history: History, memory: Memory, app: Mapping[str, str
 
 def file_for(move: str, memory: Memory, app: Mapping[str, str]) -> str:
     """The file that the writer is asked for. It may give others too."""
-    missing = [f"templates/{target}" for kind, target, _ in memory.breaks if kind == "renders"]
-    page = next(iter(missing), PAGE if PAGE in app else _own(app, "html") or PAGE)
+    missing = _missing_page(memory)
+    page = missing or (PAGE if PAGE in app else _own(app, "html") or PAGE)
     if move == "write_feature" or memory.findings is None:
         return _own(app, "feature") or FEATURE
     if move in ("write_code", "write_page", "write_steps"):
         return {"write_code": "app.py", "write_page": page, "write_steps": STEPS}[move]
-    return _at_fault(memory.findings, {kind for kind, _, _ in memory.breaks}, page, app)
+    return missing or _at_fault(memory.findings, {kind for kind, _, _ in memory.breaks}, page, app)
+
+
+def _missing_page(memory: Memory) -> str | None:
+    """The template that the first failure lacks. One that nothing has asked for yet can wait."""
+    failures = memory.findings.failures if memory.findings else []
+    _, lacks, name = failures[0].reason.partition("TemplateNotFound: ") if failures else ("", "", "")
+    return f"templates/{name}" if lacks else None
 
 
 def _at_fault(findings: Findings, kinds: set[str], page: str, app: Mapping[str, str]) -> str:
     place = findings.failures[0].place.partition(":")[0] if findings.failures else ""
     if "app.py" not in app:
         return "app.py"
-    if "renders" in kinds:
-        return page
     if place in app and place != STEPS:
         return place
     if kinds & {"press", "field"}:

@@ -87,8 +87,9 @@ _GUIDES = {
 _ASKS = {
     "write_feature": "Write only {path} for this app, with one to three scenarios like the example: "
     'type sample data into each field, press a button, and end with Then I see "the sample data".',
-    "write_code": "Write only {path} for this app, with a route for each button.",
-    "write_page": "Write only {path} for this app.",
+    "write_code": "Write only {path} for this app, with a route for each button. "
+    "The templates come later: give no HTML and no explanation.",
+    "write_page": "Write only {path} for this app. Give no Python and no explanation.",
     "write_steps": "Write {path}: the steps that it has, and one for each line with no step. Then steps assert.",
     "fix_failure": "Give the corrected {path}, or another file if the fault is there.",
     "rewrite": "Small fixes have failed. Write {path} afresh, as simply as you can.",
