@@ -30,6 +30,14 @@ class Commands(click.Group):
         path = self.paths.get(cmd_name)
         return pkgutil.resolve_name(f"tablua.cli.{path}") if path else None
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Each command's first sentence, wrapped where Click would cut it short."""
+        commands = [(name, self.get_command(ctx, name)) for name in self.paths]
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(name, command.get_short_help_str(200)) for name, command in commands if command]
+            )
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _one_line_errors(ctx):
             return super().parse_args(ctx, args)
