@@ -16,7 +16,8 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks import workload
 from benchmarks.importing import measure
-from benchmarks.measuring_speed import FLOOR, grow
+from benchmarks.measuring_speed import grow
+from benchmarks.speed import READ_FLOOR
 from tablua.cli.terminal import table
 
 
@@ -54,7 +55,7 @@ def main() -> None:
             db, page = Path(scratch, "agent.sqlite"), Path(scratch, "report.html")
             makers[name](db)
             floor, cost = (
-                measure("-c", FLOOR, db),
+                measure("-c", READ_FLOOR, db),
                 measure("-m", "tablua", "report", "--db", db, "--out", page),
             )
             *opening, runs = opened(page)

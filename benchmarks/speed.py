@@ -1,6 +1,6 @@
 """Times every interface at 1,000, 100,000 and 1,000,000 steps. This is `make bench`.
 
-python -m benchmarks.speed [--sizes 1000 100000] [--only steps|adapters|commands] [--seed N]
+python -m benchmarks.speed [--sizes 1000 100000] [--only steps adapters commands] [--seed N]
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ READ_FLOOR = """
 import sqlite3, sys
 for row in sqlite3.connect(sys.argv[1]).execute("select task, n, verb, outcome, progress from tablua_outcome"): pass
 """
+PARTS = ("steps", "adapters", "commands")
 COMMANDS = (
     "runs --json",
     "show ticket-3",
@@ -78,7 +79,7 @@ def time_commands(records: dict[str, Path]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1_000, 100_000, 1_000_000])
-    parser.add_argument("--only", choices=["steps", "adapters", "commands"])
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--seed", type=int, default=int.from_bytes(os.urandom(2)), help="default: a new one")
     options = parser.parse_args()
     say(f"Seed {options.seed}")
@@ -86,12 +87,12 @@ def main() -> None:
         records = {f"{size:,} steps": Path(scratch, f"{size}.sqlite") for size in options.sizes}
         for db, size in zip(records.values(), options.sizes, strict=True):
             workload.make(db, size, options.seed)
-        if options.only in (None, "steps"):
+        if "steps" in options.only:
             time_steps(records, options.seed + 1)
-        if options.only in (None, "adapters"):
-            adapters.time_calls(records, repeats=20)
-            adapters.time_hook(records, repeats=20)
-        if options.only in (None, "commands"):
+        if "adapters" in options.only:
+            adapters.time_calls(records, repeats=20, mode="evidence")
+            adapters.time_hook(records, repeats=20, mode="evidence")
+        if "commands" in options.only:
             time_commands(records)
 
 
