@@ -1,5 +1,6 @@
 """The `tablua` command."""
 
+import gc
 import sys
 
 
@@ -11,6 +12,7 @@ def main() -> None:
 
         hook(sys.argv[2:])
     else:
+        gc.set_threshold(50_000)  # commands make rows by the million, and hardly a cycle
         from tablua.cli.app import app
 
         app(prog_name="tablua")

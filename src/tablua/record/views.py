@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Any, NamedTuple
 
-from tablua.record import copying, reading
+from tablua.record import reading
 from tablua.record.record import Record
 from tablua.record.rows import Ending, Facts, Failing, RunRow, Step
 
@@ -59,6 +60,7 @@ class RunDetail(NamedTuple):
     under_way: list[tuple[str, str]]  # the move and command of each call that has not ended
 
 
+_GATES = "select name, state from tablua_gate where gateset = ? order by rowid"
 _TOTALS = """
 select max((select count(*) from tablua_decision where task = ?1),
            (select count(*) from tablua_outcome where task = ?1)),
@@ -76,11 +78,11 @@ def summary(record: Record, run: RunRow) -> RunSummary:
 def detail(record: Record, task: str) -> RunDetail:
     reading.require(record, task)
     with record.db.snapshot():
-        run, tables = copying.take(record, task)
-        by_step: dict[int, dict[str, list[dict[str, Any]]]] = {}
-        for table in copying.STEP_TABLES:
-            for row in tables[table]:
-                by_step.setdefault(row["n"], {}).setdefault(table, []).append(row)
+        run = reading.run_row(record, task)
+        by_step: dict[int, dict[str, list[dict[str, Any]]]] = defaultdict(dict)
+        for table in ("decision", "action", "candidate", "prediction", "effect", "hold"):
+            for row in record.db.dicts(f"select * from tablua_{table} where task = ?", (task,)):
+                by_step[row["n"]].setdefault(table, []).append(row)
         steps = [
             _step(step, history.state.stalls, by_step[step.n])
             for history, step in reading.replay(record, run)
@@ -89,9 +91,9 @@ def detail(record: Record, task: str) -> RunDetail:
         return RunDetail(
             run=summary(record, run),
             facts=run.facts,
-            gates={gate["name"]: gate["state"] for gate in tables["gate"]},
+            gates=dict(record.db.rows(_GATES, (run.gateset,))) if run.gateset else {},
             steps=steps,
-            last_holds=_holds(by_step.get(after, {})),
+            last_holds=_holds(by_step[after]),
             under_way=record.db.rows(
                 "select move, cmd from tablua_pending where task = ? order by rowid", (task,)
             ),
