@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import tablua
@@ -74,7 +74,8 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2)).map("".join))
-@settings(max_examples=300, deadline=None, database=None)
+@example("\x0c#+end_src")
+@settings(max_examples=300, deadline=None, database=None, derandomize=True)
 def test_any_text_comes_back_from_units_and_from_org(text):
     assert "".join(unit.source for unit in split("a.py", text)) == text
     assert from_org(to_org([File("a.py", text.encode())])) == [File("a.py", text.encode())]

@@ -76,7 +76,7 @@ def _encoded(data: bytes) -> str:
 def _read_block(header: list[str], lines: Iterator[tuple[int, str]], place: str) -> bytes:
     body: list[str] = []
     for _, line in lines:
-        if line.strip().lower() == "#+end_src":
+        if line.strip(" \t").lower() == "#+end_src":
             text = _ESCAPED.sub(r"\1\2", "".join(body))
             if header[1:2] != ["base64"]:
                 return _restored(text, header).encode()
@@ -84,7 +84,7 @@ def _read_block(header: list[str], lines: Iterator[tuple[int, str]], place: str)
                 return base64.b64decode("".join(text.split()), validate=True)
             except ValueError as error:
                 raise InputError(f"{place}: this block is not base64 ({error}); restore it") from error
-        if re.match(r"\*+ |\s*#\+begin_src", line, re.IGNORECASE):
+        if re.match(r"\*+ |[ \t]*#\+begin_src", line, re.IGNORECASE):
             break
         body.append(line + "\n")
     raise InputError(f"{place}: this block has no #+end_src before the next heading or block; close it")

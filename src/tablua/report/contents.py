@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tablua import measure
-from tablua.errors import TabluaError
+from tablua.errors import TabluaError, described
 from tablua.gates import GateSource, load
 from tablua.learn.evaluation import Evaluation, evaluate
 from tablua.measure import Suggestions
@@ -46,7 +46,7 @@ def gather(record: Record, gates: GateSource = None) -> Report:
         try:
             return make()
         except Exception as error:  # one part's fault must not cost the others
-            why = str(error) if isinstance(error, TabluaError) else f"{type(error).__name__}: {error}"
+            why = str(error) if isinstance(error, TabluaError) else described(error)
             failures[title] = why.replace(record.db.name, name)
             return None
 
