@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from tablua.agent.build.scaffold import STEPS
-from tablua.agent.code.changes import like, merged, same
+from tablua.agent.code.changes import applied, refuse_nested, same
 from tablua.agent.code.workspace import Workspace
 from tablua.agent.protocols import WritingError
 from tablua.agent.replies import NO_FILE, Block, read_blocks
-from tablua.program.edit import EditError, edit_unit
+from tablua.program.edit import EditError
 from tablua.program.syntax import language
 from tablua.program.units import spans
 
@@ -39,18 +39,12 @@ def place(reply: str, workspace: Workspace, app: Mapping[str, str], wanted: str)
         path = workspace.resolve(path)
         old = new.get(path, app.get(path, ""))
         try:
-            if block.unit:
-                new[path] = edit_unit(path, old, block.unit, block.text)
-            elif _is_part(path, old, block.text):
-                new[path] = merged(path, old, block.text)
-            else:
-                new[path] = like(old, block.text)
+            new[path] = applied(path, old, block, _is_part)
         except EditError as error:
             raise WritingError(str(error)) from error
     if not new:
         raise WritingError(NO_FILE)
-    if nested := [path for path in new if any(other.startswith(f"{path}/") for other in new)]:
-        raise WritingError(f"{nested[0]} is given both as a file and as a folder")
+    refuse_nested(new)
     return {path: text for path, text in new.items() if not same(text, app.get(path))}
 
 

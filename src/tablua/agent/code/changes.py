@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from tablua.agent.code.locate import Excerpt
 from tablua.agent.code.workspace import Workspace
@@ -29,17 +29,16 @@ def read_changes(reply: str, workspace: Workspace, shown: Sequence[Excerpt]) -> 
         placed = []  # the rest is only quoted
     in_part = {excerpt.path for excerpt in shown if excerpt.unit} | {block.path for block in placed}
     in_part |= {block.path for block in named if not block.headed or _has_gap(block, workspace)}
+
+    def is_part(path: str, old: str, text: str) -> bool:
+        return path in in_part and not _names(path, old) <= _names(path, text)
+
     new: dict[str, str] = {}
     try:
         for block in (*placed, *named):
             path = workspace.resolve(block.path)
             old = new.get(path, workspace.read(path) or "")
-            if block.unit:
-                new[path] = edit_unit(path, old, block.unit, block.text)
-            elif path in in_part and not _names(path, old) <= _names(path, block.text):
-                new[path] = merged(path, old, block.text)
-            else:
-                new[path] = like(old, block.text)
+            new[path] = applied(path, old, block, is_part)
         for path, text in new.items():
             # A file that never parsed here may be for a newer Python: then the tests are the judge.
             if path.endswith(".py") and is_python(workspace.read(path) or ""):
@@ -48,9 +47,20 @@ def read_changes(reply: str, workspace: Workspace, shown: Sequence[Excerpt]) -> 
         raise WritingError(str(error)) from error
     if not new and not any(block.path for block in blocks):
         raise WritingError(NO_FILE)
-    if nested := [path for path in new if any(other.startswith(f"{path}/") for other in new)]:
-        raise WritingError(f"{nested[0]} is given both as a file and as a folder")
+    refuse_nested(new)
     return {path: text for path, text in new.items() if not same(text, workspace.read(path))}
+
+
+def applied(path: str, old: str, block: Block, is_part: Callable[[str, str, str], bool]) -> str:
+    """A file's text after a block, which is one unit of it, a part of it, or the whole."""
+    if block.unit:
+        return edit_unit(path, old, block.unit, block.text)
+    return merged(path, old, block.text) if is_part(path, old, block.text) else like(old, block.text)
+
+
+def refuse_nested(paths: Collection[str]) -> None:
+    if nested := [path for path in paths if any(other.startswith(f"{path}/") for other in paths)]:
+        raise WritingError(f"{nested[0]} is given both as a file and as a folder")
 
 
 def _has_gap(block: Block, workspace: Workspace) -> bool:
