@@ -39,9 +39,8 @@ class GateSet:
         states.update({find(gates, name).name: "on" for name in on})
         states.update({switchable(gates, name).name: "off" for name in off})
         self.states = [(gate, states[gate.name]) for gate in gates]
-        self.enforced = [gate for gate, state in self.states if state == "on"]
-        self.watching = [gate for gate, state in self.states if state == "watching"]
-        self._covering = lru_cache(maxsize=64)(self._cover)  # hosts offer the same moves again and again
+        # Hosts offer and make the same moves again and again.
+        self._covering, self._concerned = lru_cache(64)(self._cover), lru_cache(256)(self._concern)
         self.id = f"{digest(str([(gate.text, state) for gate, state in self.states])):012x}" if gates else ""
 
     def write(self, sql: Cursor) -> None:
@@ -71,15 +70,26 @@ class GateSet:
 
     def objection(self, history: History, call: Call, others: Iterable[Call], waived: Waived) -> Hold | None:
         """The first hold on a call. It names those of the `others` that are open."""
-        for gate in self.enforced:
+        for gate in self._concerned("on", call.move, call.changing):
             if (scenario := gate.holds(history, call)) and (gate.name, call.move) not in waived:
                 return _hold(gate, scenario, call, self.sift(history, list(others), waived)[0])
         return None
 
+    def watchers(self, history: History, call: Call) -> list[str]:
+        """The watching gates that would have held this call."""
+        concerned = self._concerned("watching", call.move, call.changing)
+        return [gate.name for gate in concerned if gate.holds(history, call)]
+
+    def _concern(self, state: GateState, move: str, changing: bool) -> list[Gate]:
+        """The gates in this state that could ever hold such a move."""
+        call, gates = Call(move, changing=changing), [gate for gate, its in self.states if its == state]
+        return [gate for gate in gates if any(scenario.covers(call) for scenario in gate.scenarios)]
+
     def _cover(self, calls: tuple[Call, ...]) -> list[tuple[Gate, Scenario, list[Call]]]:
         found = [
             (gate, scenario, [call for call in calls if scenario.withholds(call)])
-            for gate in self.enforced
+            for gate, state in self.states
+            if state == "on"
             for scenario in gate.scenarios
         ]
         return [entry for entry in found if entry[2]]

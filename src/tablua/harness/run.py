@@ -210,7 +210,7 @@ class Run:
                 journal.opinions(sql, opinions or {})
                 writing.candidates(sql, journal.key, numbers)
                 if result.outcome != "denied":
-                    watched = [gate.name for gate in self.gates.watching if gate.holds(journal.history, call)]
+                    watched = self.gates.watchers(journal.history, call)
                     self._holds(sql, "watched", [(move, gate) for gate in watched])
                 step = journal.append(sql, call, result, entry)
                 journal.files(sql, step.n, files or {})

@@ -56,7 +56,8 @@ def names(field: str, values: Any) -> tuple[str, ...]:
     given = [values] if isinstance(values, str) else list(values)
     if len(given) > MAX_CANDIDATES:
         raise InputError(f"{field} has {len(given)} names; give at most {MAX_CANDIDATES}")
-    return tuple({name(f"one of {field}", value): None for value in given})
+    each = f"one of {field}"
+    return tuple({name(each, value): None for value in given})
 
 
 def integer(field: str, value: Any, least: int = 0) -> int | None:

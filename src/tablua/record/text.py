@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 from _blake2 import blake2b  # hashlib's own, without the 2 ms that a hook would spend loading OpenSSL
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
 
 from tablua.record.secrets import mask
 
@@ -22,7 +24,7 @@ def as_text(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     try:
-        return json.dumps(value, sort_keys=True, ensure_ascii=False, default=_jsonable)
+        return _JSON.encode(value)
     except (TypeError, ValueError):  # keys that do not sort, or a value that contains itself
         return str(value)
 
@@ -36,6 +38,9 @@ def _jsonable(value: object) -> object:
         # That would show only an address, and addresses are reused. A digest shows none of its fields.
         return f"<{type(value).__name__} {digest(repr(object.__getstate__(value) or id(value))):012x}>"
     return repr(value)
+
+
+_JSON = json.JSONEncoder(sort_keys=True, ensure_ascii=False, default=_jsonable)
 
 
 def stored(text: str, limit: int = LIMIT) -> str:
@@ -60,11 +65,10 @@ def digest(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(errors="backslashreplace"), digest_size=6).digest())
 
 
+@lru_cache(maxsize=8)  # a call is checked, and then recorded
 def call_key(move: str, cmd: str) -> int:
     """A call's identity. JSON arguments are the same call in any key order or spacing."""
     if cmd.startswith(("{", "[")):
-        try:  # noqa: SIM105 (this runs for every call)
+        with suppress(ValueError, RecursionError):
             cmd = as_text(json.loads(cmd))
-        except (ValueError, RecursionError):
-            pass
     return digest(f"{move}\0{stored(cmd)}")

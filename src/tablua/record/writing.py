@@ -6,6 +6,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from sqlite3 import Cursor
 from typing import Any
 
@@ -69,10 +70,21 @@ _RUN: dict[str, Callable[[str, Any], object]] = {
     "reason": checks.text,
 }
 _HEAD_COLUMNS = {"progress": "p_progress", "ship": "p_ship"}
+_OFFER = (
+    "tablua_candidate where task = ?1 and n = ?2",
+    "tablua_prediction where task = ?1 and n = ?2",
+    "tablua_hold where task = ?1 and n = ?2 and kind = 'withheld'",
+)
+_WAS_OFFERED = " union all ".join(f"select 1 from {rows}" for rows in _OFFER)
 
 
 def now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    return _stamp(int(time.time()))
+
+
+@lru_cache(maxsize=1)
+def _stamp(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
 def decided(sql: Cursor, key: Key) -> bool:
@@ -198,16 +210,16 @@ def predictions(sql: Cursor, key: Key, head: str, ranking: Iterable[tuple[str, f
 
 def offered(sql: Cursor, key: Key, moves: Sequence[str], rankings: Mapping[str, Mapping[str, float]]) -> None:
     """A step's candidates, with each head's predictions, in place of all that an earlier offer left."""
-    for table in ("candidate", "prediction"):
-        sql.execute(f"delete from tablua_{table} where task = ? and n = ?", key)
-    sql.execute("delete from tablua_hold where task = ? and n = ? and kind = 'withheld'", key)
+    if sql.execute(_WAS_OFFERED, key).fetchall():
+        for rows in _OFFER:
+            sql.execute(f"delete from {rows}", key)
     progress, ship = rankings.get("progress", {}), rankings.get("ship", {})
     sql.executemany(
         "insert into tablua_candidate (task, n, move, p_progress, p_ship) values (?, ?, ?, ?, ?)",
         [(*key, move, progress.get(move), ship.get(move)) for move in moves],
     )
-    rows = [(*key, head, move, p) for head, ranking in rankings.items() for move, p in ranking.items()]
-    sql.executemany("insert into tablua_prediction values (?, ?, ?, ?, ?)", rows)
+    logged = [(*key, head, move, p) for head, ranking in rankings.items() for move, p in ranking.items()]
+    sql.executemany("insert into tablua_prediction values (?, ?, ?, ?, ?)", logged)
 
 
 def effects(sql: Cursor, key: Key, details: Iterable[Effect]) -> None:
