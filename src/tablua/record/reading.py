@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tablua.errors import InputError, RecordError, brief, nearest
@@ -184,62 +185,44 @@ def _carried(given: State, derived: State) -> State:
 
 
 def _stored(record: Record, row: tuple[Any, ...], facts: dict[str, Fact]) -> StoredStep:
+    """From a row of `_STEPS`: nine columns of the step's own, eleven of its state, and then `tablua_step`."""
     n, move, outcome, progress, passed, total, names, listed, action = row[:9]
     state = None if row[9] is None else State._make((*row[9:16], _flag(row[16]), *row[17:20]))
     if move is None:
         return StoredStep(n, state, facts, None, None, ())
 
-    found = [(keyword, arg) for keyword, arg in json.loads(listed) if keyword]
-    effects = tuple([effect for effect in found if effect[0] not in LATE])
-    late = tuple([effect for effect in found if effect[0] in LATE]) if len(effects) < len(found) else ()
+    effects, late = _effects(listed)
     if outcome not in OUTCOMES:
         outcome = outcome and "broken"  # the original has words of its own for a step that did not complete
 
     if action is None:
-        (
-            key,
-            changing,
-            waiting,
-            shown,
-            failure,
-            error,
-            size,
-            code,
-            skipped,
-            reasons,
-            pages,
-            undefined,
-            cost,
-        ) = row[20:]
+        key, changing, waiting, *shown, skipped, reasons, pages, undefined, cost = row[20:]
         call = Call(move, key, bool(changing), bool(waiting))
-        failing = () if names in ("[]", None) else _failing(names, reasons)
-        result = Result(
-            *(shown, failure, error, size, code, passed, total, skipped, failing),
-            *(_flag(pages), undefined, cost, outcome, progress, effects),
-        )
+        tests = passed, total, skipped, _failing(names, reasons), _flag(pages), undefined
+        result = Result._make((*shown, *tests, cost, outcome, progress, effects))
     else:
         # Written by the row calls, so its digests are made here.
         cmd, output, code = json.loads(action)
-        call = record.call(move, call_key(move, cmd) if cmd or output else None)
-        failing = _failing(names, None) if names else ()
-        result = observe(
-            output or "",
-            output or "",
-            exit=code,
-            passed=passed,
-            total=total,
-            failing=failing,
-            outcome=outcome,
-        )
-        if outcome == "complete" and not output:
-            result = result._replace(
-                key=n
-            )  # the host says that it had an effect, and no output says otherwise
-        result = result._replace(progress=progress, effects=effects)
+        call, text = record.call(move, call_key(move, cmd) if cmd or output else None), output or ""
+        failing = _failing(names, None)
+        result = observe(text, text, exit=code, passed=passed, total=total, failing=failing, outcome=outcome)
+        # Where the host says that it had an effect, and no output says otherwise, the result is new.
+        shown_key = n if outcome == "complete" and not output else result.key
+        result = result._replace(key=shown_key, progress=progress, effects=effects)
     return StoredStep(n, state, facts, call, result if outcome else None, late)
 
 
-def _failing(names: str, reasons: str | None) -> tuple[Failing, ...]:
+@lru_cache(maxsize=256)  # a few lists make up most of a record
+def _effects(listed: str) -> tuple[tuple[Effect, ...], tuple[Effect, ...]]:
+    """Those known at once, and the late ones."""
+    found = [(keyword, arg) for keyword, arg in json.loads(listed) if keyword]
+    return tuple(e for e in found if e[0] not in LATE), tuple(e for e in found if e[0] in LATE)
+
+
+@lru_cache(maxsize=16)  # the same tests fail step after step
+def _failing(names: str | None, reasons: str | None) -> tuple[Failing, ...]:
+    if not names:
+        return ()
     if reasons is None:
         return tuple(Failing(str(name)) for name in json.loads(names))
     return tuple(
