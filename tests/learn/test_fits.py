@@ -132,6 +132,15 @@ def test_a_deferred_learner_fits_only_when_a_run_ends(record):
     assert tablua.Learner(record, deferred=True).rank(MOVES).rows == 70
 
 
+def test_a_frozen_harness_ranks_by_the_stored_fit_and_leaves_it(record, learner):
+    write_rows(record, 30)
+    learner.refit()
+    write_rows(record, 40, first=31)
+    with tablua.Harness(record, frozen=True) as harness, harness.start("next") as run:
+        assert run.offer(MOVES).ranking.rows == 30
+    assert stored(record)[1] == 30
+
+
 @pytest.mark.parametrize("source", ["file", "connection"])
 def test_a_full_fit_arrives_from_the_background_already_current(db, monkeypatch, source):
     monkeypatch.setattr(keeper, "_REST", 0)

@@ -36,6 +36,7 @@ class Harness:
 
     `gates` is a file, a built-in set's name, Gherkin text, a list of those, or None. `changes`, `waits` and
     `ends` name the host's kinds of move. `trial` names a gate to switch on or off at random in each run.
+    A `frozen` harness ranks by the stored fit and learns nothing more.
     `short_lived` is for a process that handles one event: it never fits while deciding, and leaves runs open.
     """
 
@@ -54,11 +55,11 @@ class Harness:
         explore: float = 0.0,
         seed: int | None = None,
         trial: str | None = None,
+        frozen: bool = False,
         short_lived: bool = False,
     ) -> None:
-        self.gates = (
-            () if short_lived else load(gates)
-        )  # before the file is made, so that a bad gate leaves none
+        # Before the file is made, so that a bad gate leaves none.
+        self.gates = () if short_lived else load(gates)
         self._owns_record = not isinstance(record, Record)
         self.record = record if isinstance(record, Record) else open_record(record)
         self._short_lived = short_lived
@@ -76,6 +77,7 @@ class Harness:
                 explore=explore,
                 seed=seed,
                 deferred=short_lived,
+                frozen=frozen,
             )
             self.record.declare(wait_budget, changes=changes, waits=waits, ends=ends)
         except BaseException:

@@ -53,6 +53,7 @@ class Steering:
         explore: float,
         seed: int | None,
         deferred: bool,
+        frozen: bool,
     ) -> None:
         self.mode = checks.one_of("mode", mode, get_args(Mode))
         self.head = "gain" if mode == "decide" else "progress"
@@ -61,10 +62,10 @@ class Steering:
 
             self.head = checked(head)
         self.explore = checks.probability("explore", explore) or 0.0
-        self._record, self._deferred = record, deferred
+        self._record, self._deferred, self._frozen = record, deferred or frozen, frozen
         # Made now, so that a bad model is refused before any run. Only a hook's default one can wait.
         waits = deferred and model == "local"
-        self._learner = None if waits else learn.Learner(record, model, deferred=deferred)
+        self._learner = None if waits else learn.Learner(record, model, deferred=self._deferred)
         self._track_records: dict[str, tuple[str, int]] = {}  # by head: the text, and its uses left
         if self.explore:
             from random import Random
@@ -115,7 +116,7 @@ class Steering:
         return self.learner.should_stop(task, risk=risk, history=history)
 
     def run_ended(self) -> None:
-        if self.mode != "off":
+        if self.mode != "off" and not self._frozen:
             self.learner.run_ended()
 
     def close(self) -> None:

@@ -87,6 +87,7 @@ def play_one(setting: Setting, job: Job) -> Finished:
                 explore=0,
                 seed=None,
                 deferred=True,
+                frozen=True,
             )
             on, off = ([setting.gate], []) if job.arm == "on" else ([], [setting.gate])
             run = harness.start(job.task, problem=job.name, on=on, off=off)
