@@ -57,5 +57,8 @@ def described(error: BaseException) -> str:
 
 def brief(value: object) -> str:
     """A value as an error message shows it: quoted, on one line, and short."""
-    shown = repr(value)
+    try:
+        shown = repr(value)
+    except RecursionError:
+        return f"a deeply nested {type(value).__name__}"
     return shown if len(shown) <= 120 else f"{shown[:117]}..."

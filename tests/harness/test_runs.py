@@ -1,7 +1,10 @@
 import sqlite3
 import subprocess
 import sys
+from functools import reduce
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import tablua
@@ -167,3 +170,30 @@ def test_a_step_that_the_host_rolled_back_is_forgotten():
     host.rollback()
     step = run.record("read", "a", "text")
     assert (step.n, step.outcome) == (1, "complete")
+
+
+def test_arrays_that_print_alike_are_different_results(start):
+    run, array = start(), np.arange(5000)
+    other = np.where(array == 2500, 0, array)
+    assert repr(array) == repr(other)
+    assert [run.record("look", output=seen).new for seen in (array, other, array.copy())] == [
+        True,
+        True,
+        False,
+    ]
+
+
+def test_numpy_facts_and_paths_are_kept_as_python_s_own(start):
+    run = start()
+    run.record("edit", Path("a.py"), bytearray(b"ok"), files={Path("a.py"): 3}, facts={"up": np.True_})
+    rows = run.harness.record.db.rows
+    assert rows("select cmd, output, target from tablua_action") == [("a.py", "ok", ""), ("", "", "a.py")]
+    assert rows("select value, boolean from tablua_fact") == [(1, 1)]
+
+
+@pytest.mark.parametrize("field", ["cmd", "output", "exit", "stage"])
+def test_endless_nesting_is_refused_by_name(start, field):
+    run, nested = start(), lambda levels: reduce(lambda inner, _: [inner], range(levels), [])
+    with pytest.raises(InputError, match=r"step 1: .*nested"):
+        run.record("read", **{field: nested(100_000)})
+    assert run.record("read", nested(500)).n == 1

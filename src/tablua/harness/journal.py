@@ -7,7 +7,7 @@ from sqlite3 import Cursor
 from typing import Any, NamedTuple
 
 from tablua.record import Call, Facts, History, Record, Result, State, Step, checks, effects, reading, writing
-from tablua.record.text import stored
+from tablua.record.text import as_text, stored
 
 _LATEST = """
 select max(coalesce((select max(n) from tablua_decision where task = ?1), 0),
@@ -140,7 +140,7 @@ class Journal:
     def files(self, sql: Cursor, n: int, sizes: Mapping[str, int]) -> None:
         """An action for each file that step `n` wrote."""
         for i, (path, size) in enumerate(sizes.items(), 2):
-            target = stored(checks.name("a file's path", path))
+            target = stored(checks.name("a file's path", as_text(path)))
             kind = target.rpartition(".")[2] if "." in target.rpartition("/")[2] else ""
             row = ("", "", None, kind, "write_file", target, checks.integer("a file's size", size), None)
             writing.ACTION.add(sql, (self.task, n, i, *row))

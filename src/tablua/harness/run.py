@@ -49,6 +49,9 @@ class Run:
         self._waived: set[tuple[str, str]] = set()
         self._stop: StopAdvice | None = None
 
+    def __repr__(self) -> str:
+        return f"<Run {self.task}: {self.ending or 'under way'}>"
+
     @property
     def history(self) -> History:
         with self._lock:

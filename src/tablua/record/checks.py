@@ -132,6 +132,8 @@ def facts(given: Any) -> Facts:
 
 
 def _fact(called: str, value: Any) -> Fact:
+    if getattr(value, "shape", None) == ():  # NumPy's booleans and integers are not Python's
+        value = value.item()
     if isinstance(value, str):
         # Masked beside its name, which may be all that marks it as a secret.
         return stored(f"{called}={value}").partition("=")[2] if "=" not in called else stored(value)

@@ -61,6 +61,9 @@ class Record:
         self.wait_budget = int(kept.pop("wait_budget", WAIT_BUDGET))
         self.moves = Moves(**{kind: frozenset(json.loads(names)) for kind, names in kept.items()})
 
+    def __repr__(self) -> str:
+        return f"<Record in {self.db.name}>"
+
     def __enter__(self) -> Self:
         return self
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 from _blake2 import blake2b  # hashlib's own, without the 2 ms that a hook would spend loading OpenSSL
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 
+from tablua.errors import InputError
 from tablua.record.secrets import mask
 
 LIMIT = 4000
@@ -21,12 +23,18 @@ def as_text(value: object) -> str:
         return value
     if value is None:
         return ""
-    if isinstance(value, bytes):
+    if isinstance(value, bytes | bytearray):
         return value.decode(errors="replace")
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
     try:
         return _JSON.encode(value)
     except (TypeError, ValueError):  # keys that do not sort, or a value that contains itself
         return str(value)
+    except RecursionError:
+        raise InputError(
+            f"a {type(value).__name__} is nested too deeply to record; keep to 500 levels, or give it as text"
+        ) from None
 
 
 def _jsonable(value: object) -> object:
@@ -34,10 +42,17 @@ def _jsonable(value: object) -> object:
         return dict(value)
     if isinstance(value, set | frozenset):
         return sorted(map(repr, value))
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
     if type(value).__repr__ is object.__repr__:
         # That would show only an address, and addresses are reused. A digest shows none of its fields.
         return f"<{type(value).__name__} {digest(repr(object.__getstate__(value) or id(value))):012x}>"
-    return repr(value)
+    shown = repr(value)
+    if hasattr(value, "__array__") and (
+        "..." in shown or "…" in shown
+    ):  # arrays and frames show only their ends
+        return f"{shown} {blake2b(value.__array__().tobytes(), digest_size=6).hexdigest()}"
+    return shown
 
 
 _JSON = json.JSONEncoder(sort_keys=True, ensure_ascii=False, default=_jsonable)
