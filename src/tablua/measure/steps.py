@@ -9,30 +9,30 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Collection, Hashable, Iterator
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from itertools import compress
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tablua.measure.sampling import is_sampled
 from tablua.record import Call, Fact, Facts, History, Record, reading
 from tablua.record.effects import KEYWORDS, LATE, OF_OUTCOME
 
 T = TypeVar("T", bound=Hashable)
 FactItems = tuple[tuple[str, Fact], ...]
 
-_PAGE = 20_000
 _REPLAY, _NEEDS_FACTS = -1, -2
 _LOOKS = """
-select o.task, o.verb, o.outcome, o.progress, s.stage, s.stalls,
+select o.verb, o.outcome, o.progress, s.stage, s.stalls,
   iif(s.last_verb = '' and x.n is null and o.n > 1, null, s.last_verb),
   iif(s.last_outcome = '' and x.n is null and o.n > 1, null, s.last_outcome),
   x.was_failing, x.rounds, x.repeats, x.new, x.call is not null, {effects}
 from tablua_outcome o
 left join tablua_state s on s.task = o.task and s.n = o.n
 left join tablua_step x on x.task = o.task and x.n = o.n
-where o.rowid between ? and ? and o.outcome != 'denied'
+where o.task = ? and o.outcome != 'denied'
 """
 _HAS_EFFECT = "exists (select 1 from tablua_effect where task = o.task and n = o.n and keyword = ?)"
 
@@ -124,31 +124,25 @@ class Before(NamedTuple):
         return cast(History, history), cast(Call, call)
 
 
-def ask(record: Record, question: Question[T], effects: Collection[str]) -> Answers[T]:
-    """The answer for each step of a record and its attached files, but those denied or cut off."""
+def ask(record: Record, question: Question[T], effects: Collection[str], stride: int = 1) -> Answers[T]:
+    """The answer for each step of a record and its attached files, but those denied or cut off.
+
+    With a `stride`, it reads a sample of about one run in so many.
+    """
     numbers: dict[T, int] = {}
-    runs: list[tuple[Record, str]] = []
-    columns = [np.zeros((2, 0), np.intp)]
-    # Two files may hold the same run, which counts once.
-    once = {(source, run.task) for source, run in reading.runs(record)} if record.attached else None
 
     def numbered(history: History, call: Call, done: Done) -> int:
         return numbers.setdefault(question(history, call, done), len(numbers))
 
-    for source in record.sources:
-        tasks, run, answer = _from_rows(source, numbered, effects)
-        wanted = np.array([once is None or (source, task) in once for task in tasks], dtype=bool)
-        replayed = np.zeros(len(tasks), bool)
-        replayed[run[answer == _REPLAY]] = True
-        columns.append(np.stack([run + len(runs), answer])[:, (wanted & ~replayed)[run]])
-        again = array("q")
-        for index in np.flatnonzero(wanted & replayed).tolist():
-            for found in _from_replay(source, tasks[index], numbered, frozenset(effects)):
-                again.extend((index + len(runs), found))
-        columns.append(np.array(again, np.intp).reshape(-1, 2).T)
-        runs += [(source, task) for task in tasks]
-    run, answer = np.concatenate(columns, axis=1)
-    return Answers(runs, list(numbers), run, answer)
+    askers = {source: _Asker(source, numbered, effects) for source in record.sources}
+    runs: list[tuple[Record, str]] = []
+    lengths, answers = array("q"), array("q")
+    for source, task in _tasks(record):
+        if is_sampled(task, stride) and (found := askers[source].answers(task)):
+            runs.append((source, task))
+            lengths.append(len(found))
+            answers.extend(found)
+    return Answers(runs, list(numbers), np.repeat(np.arange(len(runs)), lengths), np.array(answers, np.intp))
 
 
 def lacking(record: Record, effect: str) -> str | None:
@@ -157,67 +151,57 @@ def lacking(record: Record, effect: str) -> str | None:
     return facts if facts and not record.db.value(f"select exists (select 1 from {rows})") else None
 
 
-def _from_rows(
-    source: Record, question: Question[int], effects: Collection[str]
-) -> tuple[list[str], NDArray[np.intp], NDArray[np.intp]]:
-    listed = [effect for effect in effects if effect not in OF_OUTCOME.values()]
-    # The row calls store no derived effects, so only a replay shows these in the steps that they wrote.
-    derived = any(e in KEYWORDS and e not in LATE and not lacking(source, e) for e in listed)
+def _tasks(record: Record) -> list[tuple[Record, str]]:
+    if record.attached:  # two files may hold the same run, and only its row tells
+        return [(source, run.task) for source, run in reading.runs(record)]
+    return [(record, task) for task in reading.tasks(record)]
 
-    @lru_cache(maxsize=100_000)
-    def answer_to(look: tuple[Any, ...], facts: FactItems | None = None) -> int:
+
+class _Asker:
+    """Puts the question to the steps of one file."""
+
+    def __init__(self, source: Record, question: Question[int], effects: Collection[str]) -> None:
+        self.source, self.question, self.effects = source, question, frozenset(effects)
+        self.listed = [effect for effect in effects if effect not in OF_OUTCOME.values()]
+        self.query = _LOOKS.format(effects=", ".join([_HAS_EFFECT] * len(self.listed)) or "0")
+        # The row calls store no derived effects, so only a replay shows these in the steps that they wrote.
+        self.derived = any(e in KEYWORDS and e not in LATE and not lacking(source, e) for e in self.listed)
+        self.answer_to = lru_cache(maxsize=100_000)(self._from_look)
+
+    def answers(self, task: str) -> list[int]:
+        """For each step of a run, in the cheapest way that will do."""
+        looks = self.source.db.rows(self.query, (*self.listed, task))
+        found = list(map(self.answer_to, looks))
+        # Facts make many more steps look different, so they are brought in only for a question that reads them.
+        if _NEEDS_FACTS in found and (facts := self._steady_facts(task)) is not None:
+            found = [self.answer_to(look, facts) for look in looks]
+        return list(self._from_replay(task)) if _REPLAY in found or _NEEDS_FACTS in found else found
+
+    def _from_look(self, look: tuple[Any, ...], facts: FactItems | None = None) -> int:
         move, outcome, progress, *before, new, called = look[:12]
-        if derived and new is None:
+        if self.derived and new is None:
             return _REPLAY
-        had = frozenset([OF_OUTCOME.get(outcome, "Step Broken"), *compress(listed, look[12:])])
-        done = Known(progress=bool(progress), new=new, called=called, effects=had.intersection(effects))
+        had = self.effects & {OF_OUTCOME.get(outcome, "Step Broken"), *compress(self.listed, look[12:])}
+        done = Known(progress=bool(progress), new=new, called=called, effects=had)
         try:
             stand_ins = Before(move, *before).stand_ins(None if facts is None else dict(facts))
-            return question(*stand_ins, cast(Done, done))
+            return self.question(*stand_ins, cast(Done, done))
         except Known.UnknownError as unknown:
             return _NEEDS_FACTS if unknown.args == ("facts",) else _REPLAY
 
-    # Facts make many more steps look different, so they are brought in only for a question that reads them.
-    steady_facts = cache(partial(_steady_facts, source))
+    def _steady_facts(self, task: str) -> FactItems | None:
+        """A run's facts, or None if they change as it goes."""
+        rows = self.source.db.rows("select n, name, value, boolean from tablua_fact where task = ?", (task,))
+        if any(n for n, *_ in rows):
+            return None
+        return tuple((name, bool(value) if boolean else value) for _, name, value, boolean in rows)
 
-    def answer_for(row: tuple[Any, ...]) -> int:
-        found = answer_to(row[1:])
-        if found == _NEEDS_FACTS:
-            facts = steady_facts().get(row[0], ())
-            return _REPLAY if facts is None else answer_to(row[1:], facts)
-        return found
-
-    query = _LOOKS.format(effects=", ".join([_HAS_EFFECT] * len(listed)) or "0")
-    tasks: dict[str, int] = {}
-    run, answer = array("q"), array("q")
-    first = source.db.value("select min(rowid) from tablua_outcome")
-    while first is not None:
-        rows = source.db.rows(query, (*listed, first, first + _PAGE - 1))
-        run.extend([tasks.setdefault(row[0], len(tasks)) for row in rows])
-        answer.extend(map(answer_for, rows))
-        first = source.db.value("select min(rowid) from tablua_outcome where rowid >= ?", (first + _PAGE,))
-    return list(tasks), np.array(run, np.intp), np.array(answer, np.intp)
-
-
-def _steady_facts(source: Record) -> dict[str, FactItems | None]:
-    """Each run's facts, or None if they change as it goes."""
-    facts: dict[str, FactItems | None] = {}
-    query = "select task, name, value, boolean from tablua_fact where n = 0"
-    for task, name, value, boolean in source.db.rows(query):
-        facts[task] = (*(facts.get(task) or ()), (name, bool(value) if boolean else value))
-    return facts | {
-        task: None for (task,) in source.db.rows("select distinct task from tablua_fact where n > 0")
-    }
-
-
-def _from_replay(
-    source: Record, task: str, question: Question[int], effects: frozenset[str]
-) -> Iterator[int]:
-    stored = reading.stored_steps(source, task)
-    late = {step.n: [keyword for keyword, _ in step.late] for step in stored if step.late}
-    history = reading.start(source, reading.run_row(source, task))
-    for step in reading.advance(history, stored):
-        if step.outcome not in (None, "denied"):
-            had = effects & step.effects.union(late.get(step.n, ()))
-            done = Done(bool(step.progress), step.new, step.call.key is not None, had)
-            yield question(history, step.call, done)
+    def _from_replay(self, task: str) -> Iterator[int]:
+        stored = reading.stored_steps(self.source, task)
+        late = {step.n: [keyword for keyword, _ in step.late] for step in stored if step.late}
+        history = reading.start(self.source, reading.run_row(self.source, task))
+        for step in reading.advance(history, stored):
+            if step.outcome not in (None, "denied"):
+                had = self.effects & step.effects.union(late.get(step.n, ()))
+                done = Done(bool(step.progress), step.new, step.call.key is not None, had)
+                yield self.question(history, step.call, done)
