@@ -132,7 +132,7 @@ def _scenario(name: str, parsed: syntax.Parsed, file: str) -> Scenario:
 
 
 def _claim(text: str, line: int) -> Claim:
-    parts = [wording.tidy(part) for part in text.split("|")]
+    parts = [wording.tidy(part) for part in wording.split(wording.tidy(text), "|")]
     if len(parts) != 4 or not all(parts) or parts[3].lower() not in ("more", "less"):
         raise GateError(
             f"the reason {brief(text)} is not a claim; write 'move | situation | effect | more' "
@@ -141,9 +141,9 @@ def _claim(text: str, line: int) -> Claim:
     move, situation, effect, direction = parts
     return Claim(
         text=" | ".join(parts),
-        move=None if move.lower() == "any" else move.strip("\"'`"),
+        move=None if move.lower() == "any" else wording.unquoted(move),
         situation=() if situation.lower() == "any" else _situation(situation),
-        effect=keyword(effect.strip("\"'`")),
+        effect=keyword(wording.unquoted(effect)),
         direction="more" if direction.lower() == "more" else "less",
         line=line,
     )
@@ -152,7 +152,7 @@ def _claim(text: str, line: int) -> Claim:
 def _situation(text: str) -> tuple[Condition, ...]:
     """Conditions between commas. A piece that is no condition by itself goes on with the one before it."""
     conditions: list[Condition] = []
-    for piece in text.replace(";", ",").split(","):
+    for piece in wording.split(text, ",;"):
         try:
             conditions.append(condition(piece))
         except GateError as alone:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 from tablua.errors import GateError, brief, nearest
 
-_NAME = r"""(?:"[^"]+"|'[^']+'|`[^`]+`|(?!(?:is|was|not)(?!\S))[^\s,;"'`]+)"""
+QUOTES = "\"'`"
+
+_QUOTED = "|".join(f"{quote}[^{quote}]+{quote}" for quote in QUOTES)
+_NAME = rf"""(?:{_QUOTED}|(?!(?:is|was|not)(?!\S))[^\s,;"'`]+)"""
 _NUMERALS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _SLOTS = {
     "n": rf"\d{{1,9}}|{'|'.join(_NUMERALS)}",
@@ -23,6 +27,17 @@ _PUNCTUATION = str.maketrans("\u201c\u201d\u201e\u2018\u2019", '"""\'\'')
 def tidy(line: str) -> str:
     """A line as an editor may have left it, with straight quotes, single spaces and no full stop."""
     return " ".join(line.translate(_PUNCTUATION).split()).rstrip(".;, ")
+
+
+def split(line: str, separators: str) -> list[str]:
+    """The pieces of a tidy line between any of the `separators`, but for those inside a quoted name."""
+    found = re.finditer(rf"(?<!\w)(?:{_QUOTED})(?!\w)|([{re.escape(separators)}])", line)
+    cuts = [-1, *(mark.start() for mark in found if mark[1]), len(line)]
+    return [line[start + 1 : end] for start, end in pairwise(cuts)]
+
+
+def unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in QUOTES else text
 
 
 def match(template: str, line: str) -> list[Any] | None:
@@ -83,9 +98,5 @@ def _value(slot: str, text: str) -> object:
         return float(text)
     if slot == "names":
         names = [name for name in re.findall(_NAME, text) if name.lower() not in ("and", "or")]
-        return frozenset(_unquoted(name).lower() for name in names)
-    return _unquoted(text)
-
-
-def _unquoted(text: str) -> str:
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'`" else text
+        return frozenset(unquoted(name).lower() for name in names)
+    return unquoted(text)
