@@ -6,7 +6,7 @@ import pytest
 import tablua
 from benchmarks import gates as benchmark
 from tablua.gates import load
-from tablua.measure import audit, replay, suggest
+from tablua.measure import audit, replay, sampling, suggest
 from tests.measure.records import claiming, record_of, steps
 
 
@@ -95,7 +95,8 @@ def test_a_move_that_is_wasted_in_one_situation():
     ("name", "writable"),
     [
         *((name, True) for name in ("look up", "any", "was", "it's #1 <or> @2", "not é漢\\.")),
-        *((name, False) for name in ("a, b", "a|b", 'say "hi"', "'a'", "a\nb", "a  b")),
+        *((name, True) for name in ("a, b", "a|b", "a; b", 'say "hi", then', "'a'", " a")),
+        *((name, False) for name in ("\"'`", "a\nb", "a  b")),
     ],
 )
 def test_a_suggestion_reads_back_whatever_the_names(name, writable):
@@ -113,7 +114,7 @@ def test_a_suggestion_reads_back_whatever_the_names(name, writable):
     ("runs", "words"),
     [
         ([], "no steps"),
-        ([looping(number) | {"problem": "one"} for number in range(200)], "only 1 problems"),
+        ([looping(number) | {"problem": "one"} for number in range(200)], "only 1 problem,"),
         ([looping(number) for number in range(40)], "safe by this many runs"),
         ([looping(number, recovers=0.3) for number in range(200)], "No rule"),
     ],
@@ -123,6 +124,18 @@ def test_nothing_is_suggested_where_nothing_is_shown_to_be_safe(runs, words):
     assert not found.gates
     assert words in found.why
     assert load(found.gherkin) == ()
+
+
+def test_a_large_record_is_sampled_and_says_so(monkeypatch):
+    record = record_of(map(looping, range(600)))
+    [whole] = suggest(record).gates
+    monkeypatch.setattr(sampling, "MOST_STEPS", 100)
+    assert suggest(record).gates == (whole,)  # too few runs that worked to spare any
+    monkeypatch.setattr(sampling, "LEAST_RUNS", 120)
+    found = suggest(record)
+    assert "about one run in 2" in found.why
+    assert [gate.gate for gate in found.gates] == [whole.gate]
+    assert 0.3 < found.gates[0].steps / whole.steps < 0.7
 
 
 def test_nothing_is_suggested_from_noise():

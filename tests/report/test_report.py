@@ -11,8 +11,9 @@ from tablua import measure
 from tablua.cli.terminal import jsonable
 from tablua.errors import GateError, InputError
 from tablua.learn.evaluation import evaluate
+from tablua.measure import sampling
 from tablua.record import views
-from tablua.report import charts, contents, page, rules, runs
+from tablua.report import charts, contents, page, runs
 from tests.report.records import GATES
 
 
@@ -131,7 +132,8 @@ def test_a_fault_in_one_part_costs_no_other(played, write, monkeypatch, module, 
 def test_a_large_record_keeps_its_examples_and_its_latest_runs_and_says_so(played, write, monkeypatch):
     monkeypatch.setattr(runs, "WHOLE", 400)
     monkeypatch.setattr(runs, "SHARE", 300)
-    monkeypatch.setattr(rules, "REPLAYED_STEPS", 200)
+    monkeypatch.setattr(sampling, "MOST_STEPS", 200)
+    monkeypatch.setattr(sampling, "LEAST_RUNS", 1)
     path, report = write(played)
     names = listed(path)
     with tablua.open(played, readonly=True) as record:

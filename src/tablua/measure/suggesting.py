@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tablua.gates import GateSource, load
+from tablua.gates import Gate, GateSource, load
 from tablua.gates.conditions import condition
-from tablua.gates.wording import tidy
+from tablua.gates.wording import QUOTES, tidy
 from tablua.measure import rates
 from tablua.measure.rates import Flags
+from tablua.measure.sampling import stride_of
 from tablua.measure.steps import Before, Done, ask, brought_news
+from tablua.plurals import counted
 from tablua.record import Call, History, Record, reading
 from tablua.record.text import digest
 
@@ -131,11 +133,11 @@ class _Steps:
 
 def suggest(record: Record, gates: GateSource = None) -> Suggestions:
     """Up to five safe gates that hold wasted steps. Each adds to `gates`, the ones that the host has."""
-    existing = load(gates)
-    steps = _read(record, existing)
+    existing, stride = load(gates), stride_of(record)
+    steps = _read(record, existing, stride)
     problems = len(np.unique(steps.problem))
     if problems < 2 * rates.MIN_RUNS:
-        size = f"steps of only {problems} problems" if problems else "no steps"
+        size = f"steps of only {counted(problems, 'problem')}" if problems else "no steps"
         return Suggestions(
             (), f"The record has {size}, too few to find a gate on some and confirm it on others."
         )
@@ -153,7 +155,11 @@ def suggest(record: Record, gates: GateSource = None) -> Suggestions:
 
     names = [gate.name for gate in existing]
     picked = tuple(_suggestion(*found, confirming, names) for found in _picked(steps, confirmed))
-    tested = f"Of {len(candidates)} rules found on half of {problems:,} problems, {len(confirmed)} held on the rest"
+    sample = f" (from a sample of about one run in {stride})" if stride > 1 else ""
+    tested = (
+        f"Of {counted(len(candidates), 'rule')} found on half of {problems:,} problems{sample}, "
+        f"{len(confirmed)} held on the rest"
+    )
     if picked:
         return Suggestions(picked, f"{tested}. Those that are redundant or unsafe are left out.")
     if confirmed:
@@ -163,8 +169,8 @@ def suggest(record: Record, gates: GateSource = None) -> Suggestions:
     )
 
 
-def _read(record: Record, gates: GateSource) -> _Steps:
-    enforced = [gate for gate in load(gates) if gate.state != "off"]
+def _read(record: Record, gates: Sequence[Gate], stride: int) -> _Steps:
+    enforced = [gate for gate in gates if gate.state != "off"]
 
     def kind(history: History, call: Call, done: Done) -> _Kind:
         state, most = history.state, _COUNTS[-1]
@@ -176,7 +182,7 @@ def _read(record: Record, gates: GateSource) -> _Steps:
         held = any(gate.holds(history, call) for gate in enforced)
         return _Kind(before, not done.progress, new, done.effects, held)
 
-    answers = ask(record, kind, [effect for effect, _ in _REASONS])
+    answers = ask(record, kind, [effect for effect, _ in _REASONS], stride)
     runs = [reading.run_row(source, task) for source, task in answers.runs]
     # Problems are dealt into halves in an order that has nothing to do with the record's.
     order = {name: number for number, name in enumerate(sorted({run.problem for run in runs}, key=digest))}
@@ -242,9 +248,10 @@ def _written(name: str) -> str | None:
     """A name as both a step and a `because` line read it back, in quotes if need be. None if they cannot."""
     if re.fullmatch(r"(?i)(?!(any|and|or|not|is|was)\Z)\w([\w.:/-]{0,80}\w)?", name):
         return name
-    quoted = f'"{name}"'
-    readable = name.isprintable() and tidy(quoted) == quoted and name == name.strip("'` ")
-    return quoted if readable and re.fullmatch(r'[^",;|]{1,80}', name) else None
+    quoted = next((quote + name + quote for quote in QUOTES if quote not in name), "")
+    return (
+        quoted if 0 < len(name) <= 80 and name.isprintable() and quoted and tidy(quoted) == quoted else None
+    )
 
 
 def _with_reasons(steps: _Steps, candidates: Sequence[_Candidate]) -> Iterator[_Candidate]:

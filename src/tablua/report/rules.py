@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from math import ceil
 from typing import Literal, NamedTuple
 
 from tablua import measure
@@ -10,12 +9,10 @@ from tablua.errors import GateError
 from tablua.gates import Gate, GateSource, GateState, load
 from tablua.gates.reader import BUILT_IN
 from tablua.measure import Audit, Experiment, Replay
+from tablua.measure.sampling import is_sampled, stride_of
 from tablua.record import Record
-from tablua.record.text import digest
 
 Source = Literal["given", "recorded", "general"]
-
-REPLAYED_STEPS = 100_000
 
 # Oldest first, with those that a run was resumed under after those that it began under.
 # A gate that was only switched off for a run, as an A/B does, comes before its other rows.
@@ -75,11 +72,10 @@ def choose(record: Record, given: GateSource) -> Chosen:
 
 def rules(record: Record, chosen: Chosen) -> Rules:
     source, gates, unread = chosen
-    stride = ceil(record.db.value("select count(*) from tablua_outcome") / REPLAYED_STEPS) or 1
     audits, experiments = measure.audit(record, gates), measure.verdicts(record, gates)
-    # By digest, since runs often take turns, by agent or by the arm of an A/B.
+    stride = stride_of(record)
     replays = measure.replay(
-        record, gates, track=lambda runs: (found for found in runs if not digest(found[1].task) % stride)
+        record, gates, track=lambda runs: ((file, run) for file, run in runs if is_sampled(run.task, stride))
     )
     rows = [
         Rule(
