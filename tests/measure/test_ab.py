@@ -1,3 +1,4 @@
+import itertools
 import json
 import threading
 from collections import Counter
@@ -115,6 +116,18 @@ def test_an_interrupted_experiment_goes_on_to_the_same_end(db):
     assert result == ab(":memory:", agents.helps, problems=range(50))
     assert ab(db, agents.helps, problems=range(50)) == result
     assert rows(db, "select count(*) from tablua_run") == [(2 * result.pairs,)]
+
+
+def test_an_endless_generator_of_problems_goes_on_when_max_pairs_is_raised(db):
+    played = []
+
+    def play(run, problem):
+        played.append(problem)
+        run.end(works=True)
+
+    for pairs in (3, 5):
+        assert ab(db, play, problems=itertools.count(), max_pairs=pairs).pairs == pairs
+    assert (len(played), len(set(played))) == (10, 5)
 
 
 def test_a_verdict_is_not_taken_for_that_of_another_agent_or_other_problems(db):

@@ -104,7 +104,7 @@ def ab_test(
     loaded = Gates(load(gates))
     tried, margin = switchable(loaded, gate), checked_margin(margin)
     _check(play, executor, timeout, mode, max_pairs=max_pairs, in_flight=in_flight)
-    given = None if problems is None else listed(problems, max_pairs)
+    given = None if problems is None else listed(problems)
     if isinstance(executor, ProcessPoolExecutor | Processes):
         _require_sendable("play", play, "define it at the top of a module")
         _require_sendable("a problem", given, "give plain values, and build the rest inside play")

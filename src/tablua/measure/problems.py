@@ -13,11 +13,13 @@ from tablua.errors import InputError
 from tablua.record import checks
 from tablua.record.text import digest
 
+MOST_YIELDED = 1000  # a generator may be endless
 
-def listed(problems: Iterable[Any], max_pairs: int) -> list[Any]:
+
+def listed(problems: Iterable[Any]) -> list[Any]:
     if isinstance(problems, str | bytes) or not isinstance(problems, Iterable):
         checks.refuse("problems", problems, "give a list of whatever play takes")
-    found = list(problems if isinstance(problems, Sized) else islice(problems, max_pairs))
+    found = list(problems if isinstance(problems, Sized) else islice(problems, MOST_YIELDED))
     if not found:
         raise InputError("there are no problems to play; give at least one")
     return sorted(found, key=repr) if isinstance(problems, set | frozenset) else found
