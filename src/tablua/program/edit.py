@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
+from collections.abc import Collection
+from itertools import dropwhile
+from typing import NamedTuple
 
 from tablua.errors import InputError, brief
+from tablua.program.python import Definition, called
 from tablua.program.syntax import (
     BOM,
     ParseError,
@@ -45,93 +50,149 @@ def edit_unit(path: str, text: str, name: str, source: str) -> str:
             raise EditError(f"{path} has no unit {brief(name)}: it is one unit, so give the whole file")
         check_syntax(path, source)
         return source
-    found = spans(path, text)
+    found, lines = spans(path, text), lines_of(text.removeprefix(BOM))
     if not found:
-        check_syntax(path, text)
-    lines, source = lines_of(text.removeprefix(BOM)), plain(source).strip("\n").rstrip() + "\n"
-    newline = next((end for end in ("\r\n", "\r") if lines and lines[0].endswith(end)), "\n")
-    if old := _named(path, found, name, lines, source):
-        name, start, end, indent, gap = old.name, old.start, old.end, _indent(lines[old.start]), ""
+        try:
+            check_syntax(path, text)
+        except EditError as error:
+            raise EditError(f"{error}. The file was so before this edit; give the whole file") from error
+    new = _read(path, name, source)
+    if old := _replaced(path, new, found, lines):
+        name, place = old.name, _Place(old.start, old.end, _indent(lines[old.start]))
     else:
-        start, indent, gap = _place_for(path, name, found, lines)
-        end = start
-    new = gap + _indented(path, name, source, indent)
-    if not old and not indent and end < len(lines):
-        new += "\n\n" if lines[end].strip() else ""
-    before = "".join(lines[:start])
-    if lines and end == len(lines) and not lines[-1].endswith(("\n", "\r")):
-        new = new.removesuffix("\n") if old else "\n" + new
-    mark = BOM if text.startswith(BOM) else ""
-    edited = mark + before + new.replace("\n", newline) + "".join(lines[end:])
+        place = _place_for(path, name, found, lines)
+    edited = (BOM if text.startswith(BOM) else "") + _spliced(lines, place, new.indented(place.indent))
     check_syntax(path, edited)
-    if name not in (span.name for span in spans(path, edited)) or not _defines(path, source, name):
-        raise EditError(f"{path}: the new text does not define {brief(name)}; give that unit whole")
+    _check_units(path, name, before=found, after=spans(path, edited))
     return edited
 
 
-def _named(path: str, found: list[Span], name: str, lines: list[str], source: str) -> Span | None:
-    same = [s for s in found if s.name == name] or [s for s in found if s.name.endswith(f".{name}")]
-    if len(same) > 1:  # A property and its setter share a name, and differ in their first line.
-        first = source.partition("\n")[0].strip()
-        if len(alike := [span for span in same if lines[span.start].strip() == first]) == 1:
-            return alike[0]
-        places = ", ".join(f"{span.name} at line {span.start + 1}" for span in same)
-        raise EditError(f"{path}: {brief(name)} could be {places}; give its class, or the whole file")
-    return same[0] if same else None
+class _NewUnit(NamedTuple):
+    name: str
+    lines: list[str]
+    indent: str
+    may_be_method: bool = False
+    in_strings: Collection[int] = ()  # lines whose indent is part of a string's value
+
+    def indented(self, indent: str) -> str:
+        return "".join(
+            line if index in self.in_strings or not line.strip() else indent + line.removeprefix(self.indent)
+            for index, line in enumerate(self.lines)
+        )
 
 
-def _place_for(path: str, name: str, found: list[Span], lines: list[str]) -> tuple[int, str, str]:
-    """The line, indent and blank lines of a new unit: after the last of its kind, so above any main block."""
-    if language(path) == "feature":
-        return (found[-1].end, _indent(lines[found[-1].start]), "\n") if found else (len(lines), "  ", "\n")
-    owner = name.rpartition(".")[0]
-    if not owner:
-        if found:
-            return max(span.end for span in found), "", "\n\n"
-        statements = parse_python(path, "".join(lines)).body
-        mains = [s for s in statements if isinstance(s, ast.If) and "__name__" in ast.unparse(s.test)]
-        return (mains[0].lineno - 1, "", "") if mains else (len(lines), "", "\n\n" if lines else "")
-    holder = next((span for span in found if span.name == owner and span.kind == "class"), None)
-    if holder is None:
-        raise EditError(f"{path} has no class {brief(owner)} to hold {brief(name)}")
-    outer = _indent(lines[holder.start])
-    inner = (_indent(lines[span.start]) for span in found if span.name.startswith(f"{owner}."))
-    return holder.end, next(inner, outer + "    "), "\n"
+class _Place(NamedTuple):
+    """The lines that a unit takes the place of, and the blank lines that it needs around it."""
+
+    start: int
+    end: int
+    indent: str = ""
+    above: str = ""
+    below: str = ""
 
 
-def _defines(path: str, source: str, name: str) -> bool:
+def _read(path: str, name: str, source: str) -> _NewUnit:
+    lines = list(dropwhile(str.isspace, lines_of(plain(source).rstrip() + "\n")))
+    indent = next((_indent(line) for line in lines if line.lstrip()[:1] not in ("", "#")), "")
     if language(path) != "python":
-        return True
-    return any(
-        getattr(node, "name", None) == name.rpartition(".")[2] for node in _statements(path, name, source)
-    )
-
-
-def _statements(path: str, name: str, source: str) -> list[ast.stmt]:
-    """A unit parsed alone, however far it is indented. Its line numbers are one too high."""
+        return _NewUnit(name, lines, indent)
+    # One line goes on top, so that an indented unit parses as it is.
     try:
-        if _indent(source):
-            return parse_python(path, f"if True:\n{source}").body[0].body  # type: ignore[attr-defined,no-any-return]
-        return parse_python(path, f"\n{source}").body
+        body = parse_python(path, ("if True:\n" if indent else "\n") + "".join(lines)).body
     except ParseError as error:
         place = f"line {error.line - 1} of the new {name}"
         raise EditError(f"{path}: {place} does not compile: {error.reason}") from error
+    nodes = [node for statement in body for node in ast.walk(statement)]
+    outermost = ast.iter_child_nodes(body[0]) if indent else body
+    own = [node for node in outermost if isinstance(node, Definition) and node.name == _last(name)]
+    if not own:
+        raise _undefined(path, name)
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    strings = [n for n in nodes if isinstance(n, ast.Constant | ast.JoinedStr) and n not in docstrings]
+    in_strings = {index for node in strings for index in range(node.lineno - 1, (node.end_lineno or 0) - 1)}
+    return _NewUnit(name, lines, indent, bool(indent) or _suits_a_class(own[0]), in_strings)
 
 
-def _indented(path: str, name: str, source: str, indent: str) -> str:
-    """`source` moved to `indent`, but for the insides of strings, whose value that would change."""
-    kept: set[int] = set()
-    if language(path) == "python":
-        nodes = [node for statement in _statements(path, name, source) for node in ast.walk(statement)]
-        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-        for node in nodes:
-            if isinstance(node, ast.Constant | ast.JoinedStr) and node not in docstrings:
-                kept.update(range(node.lineno + 1, (node.end_lineno or 0) + 1))
-    given = _indent(source)
-    return "".join(
-        line if number in kept or not line.strip() else indent + line.removeprefix(given)
-        for number, line in enumerate(lines_of(source), 2)
+def _suits_a_class(node: Definition) -> bool:
+    if isinstance(node, ast.ClassDef) or {"staticmethod", "classmethod"} & set(
+        map(called, node.decorator_list)
+    ):
+        return True
+    return any(first.arg in ("self", "cls") for first in (node.args.posonlyargs or node.args.args)[:1])
+
+
+def _replaced(path: str, new: _NewUnit, found: list[Span], lines: list[str]) -> Span | None:
+    same = [span for span in found if span.name == new.name]
+    if not same and new.may_be_method:
+        same = [span for span in found if span.name.endswith(f".{new.name}")]
+    if len(same) > 1:  # A property and its setter share a name, and differ in their first line.
+        alike = [span for span in same if new.lines and lines[span.start].strip() == new.lines[0].strip()]
+        if len(alike) == 1:
+            return alike[0]
+        places = ", ".join(f"{span.name} at line {span.start + 1}" for span in same)
+        raise EditError(f"{path}: {brief(new.name)} could be {places}; give its class, or the whole file")
+    return same[0] if same else None
+
+
+def _place_for(path: str, name: str, found: list[Span], lines: list[str]) -> _Place:
+    """Where a new unit goes: after the last of its kind, so above any main block."""
+    if language(path) == "feature":
+        at, indent = (found[-1].end, _indent(lines[found[-1].start])) if found else (len(lines), "  ")
+        return _Place(at, at, indent, above="\n")
+    if "." in name:
+        return _place_in_class(path, name, found, lines)
+    if found:
+        at = max(span.end for span in found)
+        return _Place(at, at, above="\n\n", below="\n\n" if "".join(lines[at : at + 1]).strip() else "")
+    for statement in parse_python(path, "".join(lines)).body:
+        if isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test):
+            return _Place(statement.lineno - 1, statement.lineno - 1, below="\n\n")
+    return _Place(len(lines), len(lines), above="\n\n" if lines else "")
+
+
+def _place_in_class(path: str, name: str, found: list[Span], lines: list[str]) -> _Place:
+    owner = name.rpartition(".")[0]
+    holder = next((span for span in found if span.name == owner and span.kind == "class"), None)
+    if holder is None:
+        raise EditError(f"{path} has no class {brief(owner)} to hold {brief(name)}")
+    first = next(
+        node.body[0]
+        for node in ast.walk(parse_python(path, "".join(lines)))
+        if isinstance(node, ast.ClassDef) and (node.name, node.end_lineno) == (_last(owner), holder.end)
     )
+    if lines[first.lineno - 1].lstrip().startswith("class ") and not isinstance(first, ast.ClassDef):
+        raise EditError(f"{path}: the class {brief(owner)} is on one line; give the whole class")
+    return _Place(holder.end, holder.end, _indent(lines[first.lineno - 1]), above="\n")
+
+
+def _spliced(lines: list[str], place: _Place, unit: str) -> str:
+    """The file with `unit` at `place`, in the file's own line ends."""
+    newline = next((end for end in ("\r\n", "\r") if lines and lines[0].endswith(end)), "\n")
+    new = place.above + unit + place.below
+    if lines and place.end == len(lines) and not lines[-1].endswith(("\n", "\r")):
+        new = new.removesuffix("\n") if place.start < place.end else "\n" + new
+    return "".join([*lines[: place.start], new.replace("\n", newline), *lines[place.end :]])
+
+
+def _check_units(path: str, name: str, before: list[Span], after: list[Span]) -> None:
+    """Refuses an edit that lost its unit, or made a second copy of another, which would hide one of the two."""
+    had, has = Counter(span.name for span in before), Counter(span.name for span in after)
+    if name not in has:
+        raise _undefined(path, name)
+    for other in has - had:
+        if other in had and not f"{other}.".startswith(f"{name}."):
+            raise EditError(
+                f"{path}: the new {brief(name)} comes with {brief(other)}, which the file has already; "
+                "give each unit by itself"
+            )
+
+
+def _undefined(path: str, name: str) -> EditError:
+    return EditError(f"{path}: the new text does not define {brief(name)}; give that unit whole")
+
+
+def _last(name: str) -> str:
+    return name.rpartition(".")[2]
 
 
 def _indent(line: str) -> str:

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from tablua.program.python import Definition
 from tablua.program.scenarios import blocks
 from tablua.program.syntax import BOM, ParseError, language, lines_of, parse_gherkin, parse_python
-
-__all__ = ["Span", "Unit", "lines_of", "spans", "split"]
 
 
 class Span(NamedTuple):
@@ -62,7 +61,7 @@ def split(path: str, text: str) -> list[Unit]:
 
 def _definitions(body: list[ast.stmt], lines: list[str], owner: str = "") -> Iterator[Span]:
     for node in body:
-        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        if not isinstance(node, Definition):
             continue
         start = min(part.lineno for part in (node, *node.decorator_list)) - 1
         # A decorator in brackets may start on a line below its @.
