@@ -139,6 +139,28 @@ def test_secrets_links_and_the_record_itself_are_left_out(cli, tmp_path):
     assert b"sesame" not in (tmp_path / "agent.sqlite").read_bytes()
 
 
+def test_keys_are_known_by_name_by_folder_and_by_their_first_words(cli, tmp_path):
+    key = b"-----BEGIN OPENSSH PRIVATE KEY-----\nsesame\n"
+    secret = [File(name, b"sesame") for name in (".env-prod", "a.tfstate", "secrets/db.txt", "token.json")]
+    secret += [File("deploy", key), File("cloud.json", b'{\n "type": "a",\n "private_key": "' + key)]
+    kept = [File("README", b"A key starts with " + key[:35]), File("secrets/views.py", b"")]
+    write_folder(secret + kept, tmp_path / "app")
+    (tmp_path / "app.org").write_text(to_org(secret + kept))
+    for source in ("app", "app.org"):
+        found = json.loads(cli("program", "read", source, "--json").stdout)
+        assert (found["files"], set(found["left_out"])) == (2, {file.path for file in secret})
+
+
+def test_the_commands_count_in_english_and_suggest_what_can_be_pasted(cli, tmp_path):
+    write_folder([File("a.py", b"")], tmp_path / "app")
+    done = cli("program", "read", "app", "--db", "my app.sqlite")
+    assert done.stdout == "Read 1 file as 1 unit, with 0 links.\n"
+    assert done.stderr == "Next: tablua program write DIR --db 'my app.sqlite'\n"
+    assert (
+        cli("program", "write", "new/a.org", "--db", "my app.sqlite").stdout == "Wrote 1 file to new/a.org.\n"
+    )
+
+
 @pytest.mark.parametrize(
     "path", ["../out.py", "{}/out.py", "a/../../out.py", "..\\out.py", "C:out.py", ".git/x", "a/b"]
 )

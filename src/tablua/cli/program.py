@@ -8,15 +8,21 @@ import click
 
 import tablua
 from tablua.cli.options import db_option, json_option
-from tablua.cli.terminal import note, one_line, print_json, say
+from tablua.cli.terminal import command, note, one_line, print_json, say
+from tablua.plurals import counted
 
 
 @click.group()
 def program() -> None:
-    """Keep a program in the record, as rows."""
+    """Keep a program in the record, as rows.
+
+    \b
+    Example:
+      tablua program read my-app && tablua program breaks
+    """
 
 
-@program.command()
+@program.command(short_help="Read a folder, or one .org file, into the record.")
 @click.argument("source", metavar="DIR", type=click.Path(exists=True, path_type=Path))
 @db_option
 @json_option
@@ -39,13 +45,15 @@ def read(source: Path, db: str, as_json: bool) -> None:
             {"files": len(found.files), "rows": rows, "breaks": len(breaks), "left_out": found.left_out}
         )
         return
-    say(f"Read {len(found.files)} files as {rows['unit']} units, with {rows['link']} links.")
+    files = counted(len(found.files), "file")
+    say(f"Read {files} as {counted(rows['unit'], 'unit')}, with {counted(rows['link'], 'link')}.")
     for path, why in found.left_out.items():
         note(one_line(f"Left out {path}: {why}."))
-    note(f"Next: tablua program {'breaks' if breaks else 'write DIR'} --db {db}")
+    next_step = ("breaks",) if breaks else ("write", "DIR")
+    note(f"Next: {command('program', *next_step, db=db)}")
 
 
-@program.command()
+@program.command(short_help="Write the program to a new folder, or one .org file.")
 @click.argument("target", metavar="DIR", type=click.Path(path_type=Path))
 @db_option
 @json_option
@@ -67,10 +75,10 @@ def write(target: Path, db: str, as_json: bool) -> None:
     if as_json:
         print_json({"files": len(files), "target": str(target)})
     else:
-        say(f"Wrote {len(files)} files to {target}.")
+        say(one_line(f"Wrote {counted(len(files), 'file')} to {target}."))
 
 
-@program.command()
+@program.command(short_help="List what leads nowhere, without running it.")
 @click.option("--check", is_flag=True, help="Exit with 1 if there is a break, for CI.")
 @db_option
 @json_option
@@ -91,6 +99,6 @@ def breaks(check: bool, db: str, as_json: bool) -> None:
     else:
         for one in found:
             say(one_line(str(one)))
-        note("After mending them, run 'tablua program read DIR' again." if found else "No breaks.")
+        note(f"After mending them: {command('program', 'read', 'DIR', db=db)}" if found else "No breaks.")
     if check and found:
         raise SystemExit(1)

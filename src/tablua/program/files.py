@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
+import re
 from collections.abc import Collection, Iterable
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
 from tablua.errors import InputError, brief
+from tablua.program.syntax import language
 
 MAX_BYTES = 20_000_000
+_SECRET = "it may hold secrets"
 _SECRETS = (
-    *(".env", ".env.*", "*.env", ".envrc", ".flaskenv", ".netrc", ".npmrc", ".pypirc", ".pgpass"),
-    *(".htpasswd", ".git-credentials", ".ssh", ".aws", ".gnupg", ".secrets"),
-    *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "id_rsa*", "id_ecdsa*", "id_ed25519*"),
-    *("credentials", "credentials.json", "client_secret*.json", "service-account*.json"),
+    *(".env", ".env[._-]*", "*.env", ".envrc", ".flaskenv", ".dev.vars", "*.tfvars", "*.tfstate*"),
+    *(".netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".boto", ".s3cfg", ".htpasswd", ".*_history"),
+    *(".git-credentials", ".ssh", ".aws", ".kube", ".gnupg", ".secrets", ".secret_key", "secret_key"),
+    *("*.pem", "*.key", "*.ppk", "*.p12", "*.pfx", "*.jks", "*.keystore"),
+    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
+    *("credentials", "credentials.json", "client_secret*.json", "service*account*.json", "token.json"),
     *("secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml"),
 )
+_SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRETS)))
 _SAMPLES = (".example", ".sample", ".template", ".py")
+# A key file under any name: the key alone, or the JSON that a cloud service hands out.
+_KEY_FILE = re.compile(rb'\s*(\{[^{}]*"private_key": *")?-----BEGIN [A-Z ]*PRIVATE KEY')
 VERSION_CONTROL = {".git", ".hg", ".svn"}
 GENERATED = {"__pycache__", "node_modules", ".venv", ".tox", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 
@@ -45,8 +53,21 @@ class Folder(NamedTuple):
 def is_secret(path: str) -> bool:
     """Whether a file's name, or a folder's above it, says that it holds keys."""
     *folders, name = path.lower().split("/")
+    if "secrets" in folders and not language(name):  # Where Docker Compose keeps passwords, one a file.
+        return True
     names = [folder for folder in folders if folder.startswith(".")] + [name]
-    return any(fnmatchcase(n, secret) for n in names if not n.endswith(_SAMPLES) for secret in _SECRETS)
+    return any(_SECRET_NAME.match(name) for name in names if not name.endswith(_SAMPLES))
+
+
+def without_secrets(files: Iterable[File]) -> Folder:
+    """`files`, less those whose name or whose first words say that they hold keys."""
+    found = Folder([], {})
+    for file in files:
+        if is_secret(file.path) or _KEY_FILE.match(file.data):
+            found.left_out[file.path] = _SECRET
+        else:
+            found.files.append(file)
+    return found
 
 
 def check_path(path: str) -> None:
@@ -75,7 +96,8 @@ def read_folder(folder: str | os.PathLike[str], *, skip: Collection[Path] = ()) 
                 pending.append(entry)
             else:
                 found.files.append(File(path, entry.read_bytes(), bool(entry.stat().st_mode & 0o100)))
-    return Folder(sorted(found.files), dict(sorted(found.left_out.items())))
+    files, keys = without_secrets(sorted(found.files))
+    return Folder(files, dict(sorted((found.left_out | keys).items())))
 
 
 def _left_out(entry: Path, path: str) -> str | None:
@@ -89,7 +111,7 @@ def _left_out(entry: Path, path: str) -> str | None:
     if entry.is_dir():
         return "a virtual environment" if (entry / "pyvenv.cfg").exists() else None
     if is_secret(path):
-        return "it may hold secrets"
+        return _SECRET
     if not entry.is_file():
         return "not a regular file"
     return f"over {MAX_BYTES // 1_000_000} MB" if entry.stat().st_size > MAX_BYTES else None
@@ -97,12 +119,10 @@ def _left_out(entry: Path, path: str) -> str | None:
 
 def check_files(files: Collection[File]) -> None:
     """Refuses files that could not all be written inside one folder."""
-    taken: set[str] = set()
+    taken = {str(folder) for file in files for folder in PurePosixPath(file.path).parents}
     for file in files:
         check_path(file.path)
-    folders = {str(folder) for file in files for folder in PurePosixPath(file.path).parents}
-    for file in files:
-        if file.path in taken or file.path in folders:
+        if file.path in taken:
             raise InputError(f"the path {brief(file.path)} is used twice in the program; rename one of them")
         taken.add(file.path)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tablua.errors import InputError
-from tablua.program.files import File, Folder, check_files, is_secret, read_folder, write_folder
+from tablua.program.files import File, Folder, check_files, read_folder, without_secrets, write_folder
 from tablua.program.org import from_org, to_org
 
 
@@ -14,12 +14,11 @@ def read_program(source: Path, record_path: Path) -> Folder:
     """The files at `source`. The record is left out, since it may lie in the folder that it keeps."""
     if _is_org(source):
         try:
-            files = from_org(source.read_text(encoding="utf-8"), str(source))
+            found = without_secrets(from_org(source.read_text(encoding="utf-8"), str(source)))
         except UnicodeDecodeError as error:
             raise InputError(f"{source} is not UTF-8 text ({error.reason}); save it as UTF-8") from error
-        secrets = {file.path: "it may hold secrets" for file in files if is_secret(file.path)}
-        return Folder([file for file in files if file.path not in secrets], secrets)
-    found = read_folder(source, skip=record_files(record_path))
+    else:
+        found = read_folder(source, skip=record_files(record_path))
     if not found.files:
         raise InputError(
             f"{source} holds no file to read, so the record is as it was; name the program's folder"
@@ -33,6 +32,7 @@ def write_program(files: Collection[File], target: Path) -> None:
         return
     check_files(files)
     text = to_org(files)
+    target.parent.mkdir(parents=True, exist_ok=True)
     try:
         with target.open("x", encoding="utf-8", newline="") as out:
             out.write(text)
