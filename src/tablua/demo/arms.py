@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tablua.demo.bugs import broken
 from tablua.demo.repairing import GATES, TRIAL, play
 from tablua.demo.world import CHANGES, ENDS
 from tablua.errors import TabluaError
 from tablua.gates import load
-from tablua.harness import Harness, Run
+from tablua.harness import Harness
 from tablua.measure import playing
 from tablua.measure.experiments import TIMEOUT
+from tablua.measure.rates import Floats
 from tablua.record import Record, copying, writing
 
 EXPLORE = 0.3
 HEADS = ("progress", "gain")
-ARMS = {"no learning": "", **{f"{head} head": head for head in HEADS}}  # with the head that may overrule
+BASELINE = "no learning"
+ARMS = {BASELINE: "", "progress head": "progress", "gain head": "gain"}  # with the head that may overrule
 _RESAMPLES = 4000
 
 
@@ -87,7 +87,7 @@ def compete(record: Record, problems: Sequence[str]) -> Iterator[list[Played]]:
         played = []
         for arm, head in ARMS.items():
             mode, task = "decide" if head else "off", f"{name}-{head or 'none'}"
-            setting = playing.Setting(partial(_steered, head), gates, TRIAL, blank, mode, TIMEOUT)
+            setting = playing.Setting(play, gates, TRIAL, blank, mode, TIMEOUT, head or None)
             result, rows = playing.play_one(setting, playing.Job(0, "on", task, name, name))
             if result.error or rows is None:
                 raise TabluaError(f"the run {task} crashed: {result.error}")
@@ -110,36 +110,26 @@ def compare(played: Sequence[Played]) -> list[Arm]:
     size = len(functions)
     draws = np.random.default_rng(0).multinomial(size, [1 / size] * size, _RESAMPLES)
     weights = np.vstack([np.ones(size), draws])  # the first row is the runs as they were
-    arms, baseline = [], None
-    for arm, head in ARMS.items():
-        totals = np.zeros((size, 4), int)
-        for run in played:
-            if run.arm == arm:
-                totals[functions.index(run.function)] += 1, run.works, run.steps, run.overruled
-        problems, repairs, steps, _ = (weights @ totals).T
-        with np.errstate(divide="ignore", invalid="ignore"):
-            effort = steps / repairs
-            baseline = effort if baseline is None else baseline
-            change = effort / baseline - 1
-        arms.append(
-            Arm(
-                arm,
-                head,
-                _interval(repairs / problems),
-                _interval(effort),
-                _interval(change),
-                *totals.sum(0).tolist(),
-            )
-        )
+    totals = {arm: np.zeros((size, 4), int) for arm in ARMS}  # by function
+    for run in played:
+        totals[run.arm][functions.index(run.function)] += 1, run.works, run.steps, run.overruled
+
+    def estimates(arm: str) -> tuple[Floats, Floats]:
+        """The share repaired and the steps per repair, for each row of weights."""
+        problems, repairs, steps, _ = (weights @ totals[arm]).T
+        return repairs / problems, steps / repairs
+
+    arms = []
+    with np.errstate(divide="ignore", invalid="ignore"):
+        _, baseline = estimates(BASELINE)
+        for arm, head in ARMS.items():
+            repaired, effort = estimates(arm)
+            intervals = _interval(repaired), _interval(effort), _interval(effort / baseline - 1)
+            arms.append(Arm(arm, head, *intervals, *totals[arm].sum(axis=0).tolist()))
     return arms
 
 
-def _steered(head: str, run: Run, name: str) -> None:
-    run.harness.steering.head = head or "progress"
-    play(run, name)
-
-
-def _interval(estimates: NDArray[np.float64]) -> Interval:
+def _interval(estimates: Floats) -> Interval:
     draws = estimates[1:]  # one in which neither arm repaired anything could speak for either
     low = np.quantile(np.where(np.isnan(draws), -np.inf, draws), 0.025, method="nearest")
     high = np.quantile(np.where(np.isnan(draws), np.inf, draws), 0.975, method="nearest")

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from tablua.errors import described
 from tablua.gates import Gate, conditions, load
 from tablua.harness import Harness, Run
-from tablua.harness.steering import Steering
 from tablua.measure.limits import Overdue, within
 from tablua.measure.pairs import Played
 from tablua.record import Record, copying
@@ -43,6 +42,7 @@ class Setting(NamedTuple):
     blank: bytes
     mode: str
     timeout: float
+    head: str | None = None
 
 
 class Job(NamedTuple):
@@ -58,13 +58,6 @@ class Finished(NamedTuple):
     rows: RunRows | None  # None if they were lost with their worker
 
 
-class _Frozen(Steering):
-    """Ranks by the stored fit, and learns nothing."""
-
-    def run_ended(self) -> None:
-        pass
-
-
 def blank_copy(record: Record) -> bytes:
     """A record with no runs, that knows the host's kinds of move and what the learner knew until now."""
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
@@ -78,17 +71,7 @@ def play_one(setting: Setting, job: Job) -> Finished:
     """No other run's rows are within its reach, so the arms cannot learn from each other."""
     with closing(sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)) as connection:
         connection.deserialize(zlib.decompress(setting.blank))
-        with Harness(connection, setting.gates, mode=setting.mode) as harness:
-            harness.steering = _Frozen(
-                harness.record,
-                mode=setting.mode,
-                model="local",
-                head=None,
-                explore=0,
-                seed=None,
-                deferred=True,
-                frozen=True,
-            )
+        with Harness(connection, setting.gates, mode=setting.mode, head=setting.head, frozen=True) as harness:
             on, off = ([setting.gate], []) if job.arm == "on" else ([], [setting.gate])
             run = harness.start(job.task, problem=job.name, on=on, off=off)
             error = _attempt(setting, run, job.problem)
