@@ -1,9 +1,12 @@
 import json
+import os
 import shlex
 
 import pytest
+from click.testing import CliRunner
 
 import tablua
+from tablua.cli.app import app
 from tablua.demo.arms import ARMS, Played, compare
 from tablua.demo.tour import claim_files
 from tablua.errors import InputError
@@ -62,6 +65,13 @@ def test_a_place_that_cannot_hold_the_record_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="folder that exists"):
         claim_files(str(tmp_path / name))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_system_that_cannot_fork_is_told_so_and_gets_no_files(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "fork")
+    done = CliRunner().invoke(app, ["demo", "--db", str(tmp_path / "demo.sqlite")])
+    assert (done.exit_code, list(tmp_path.iterdir())) == (1, [])
+    assert "Linux, macOS or WSL" in done.stderr
 
 
 def test_arms_are_compared_function_by_function_and_failed_runs_count():

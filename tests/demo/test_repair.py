@@ -123,6 +123,9 @@ def test_a_run_out_of_steps_is_recorded_as_failed(db):
         (AREA, [AREAS[0], (2, 3, 6)], {}, "case 2"),
         (AREA, AREAS, {"timeout": 0}, "timeout is 0"),
         (AREA, AREAS, {"max_steps": 0}, "max_steps"),
+        (AREA, AREAS, {"max_steps": None}, "max_steps"),
+        (AREA, AREAS, {"function": len}, "nearest is 'area'"),
+        (AREA, [([(n for n in (1, 2))], 3)], {}, "case 1's arguments cannot be copied"),
     ],
 )
 def test_bad_input_is_named_and_leaves_no_file(db, source, cases, options, message):

@@ -2,6 +2,7 @@ import os
 import signal
 import time
 
+import numpy as np
 import pytest
 
 from tablua.demo import tester
@@ -91,6 +92,8 @@ def test_the_child_is_gone_once_the_tester_is_closed():
         ("{1: 0.1 + 0.2}", {1: 0.3}, ""),
         ("{1: 1, 2: 2}", {1: 1}, "wrong"),
         ("__import__('array').array('i', [1, 2])", [1, 2], ""),
+        ("float('nan')", float("nan"), ""),
+        ("0.0", float("nan"), "wrong"),
         ("0.301", 0.3, "wrong"),
         ("1 / 0", ZeroDivisionError, ""),
         ("1 / 0", KeyError, "ZeroDivisionError"),
@@ -99,6 +102,11 @@ def test_the_child_is_gone_once_the_tester_is_closed():
 )
 def test_what_counts_as_the_expected_value(value, expected, symptom):
     assert symptoms(f"def f():\n    return {value}\n", [([], expected)]) == [symptom]
+
+
+def test_a_test_fails_by_numpys_false_too():
+    cases = [lambda f: np.float64(f()) == 2, lambda f: np.float64(f()) == 1]
+    assert symptoms("def f():\n    return 1\n", cases) == ["wrong", ""]
 
 
 def test_the_line_that_only_failing_cases_run_is_the_most_suspect():

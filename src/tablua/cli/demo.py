@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from typing import TYPE_CHECKING
 
 import click
@@ -10,6 +11,7 @@ import click
 import tablua
 from tablua.cli.options import json_option
 from tablua.cli.terminal import command, note, one_line, print_json, progress, say, table
+from tablua.errors import TabluaError
 
 if TYPE_CHECKING:
     from tablua.demo.arms import Arm, Interval
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
 @json_option
 def demo(db: str, seed: int, size: int, as_json: bool) -> None:
     """Watch a small repair agent be recorded, gated, taught and measured. It needs no model and no key."""
+    if not hasattr(os, "fork"):
+        raise TabluaError("the demo tests its repairs in forked processes; run it on Linux, macOS or WSL")
     from tablua.demo import tour
     from tablua.demo.repairing import TRIAL
     from tablua.report import write_report
@@ -132,7 +136,7 @@ def _audited(part: Audited) -> None:
         (
             row.gate + " @watch" * (row.state == "watching"),
             row.verdict,
-            "{3}: {2}".format(*map(str.strip, row.claim.split("|"))),
+            _expectation(row.claim),
             row.steps,
             "" if row.rate is None else f"{row.rate:.0%} ({row.low:.0%} to {row.high:.0%})",
             "" if row.base_rate is None else f"{row.base_rate:.0%}",
@@ -140,6 +144,11 @@ def _audited(part: Audited) -> None:
         for row in part.claims
     ]
     table(("gate", "verdict", "it expects", "steps", "rate", "usual"), rows)
+
+
+def _expectation(claim: str) -> str:
+    *_, effect, direction = claim.split(" | ")
+    return f"{direction}: {effect}"
 
 
 def _next_steps(files: Files, task: str, gate: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -60,21 +60,25 @@ def broken(name: str) -> Problem:
 def _with_bug(source: str, tester: Tester, random: Random) -> str:
     """Only an edit that changes what the cases show, and leaves one failing, is a bug."""
     before = [tried.reason for tried in tester.test(source)]
-    for kind in random.sample(list(KINDS), len(KINDS)):
-        for edit in random.sample(edits(source)[kind], len(edits(source)[kind])):
-            if meaning(edit.apply(source)):
-                results = tester.test(edited := edit.apply_neatly(source))
-                reasons = [tried.reason for tried in results]
-                if (
-                    passed(results) < len(results)
-                    and reasons != before
-                    and results[0].symptom != "SyntaxError"
-                ):
-                    return edited
+    for edited in _edited(source, random):
+        results = tester.test(edited)
+        differs = [tried.reason for tried in results] != before
+        if differs and passed(results) < len(results) and results[0].symptom != "SyntaxError":
+            return edited
     return source
 
 
+def _edited(source: str, random: Random) -> Iterator[str]:
+    """The source with each edit that parses, kind by kind, in random order."""
+    for kind in random.sample(list(KINDS), len(KINDS)):
+        found = edits(source)[kind]
+        for edit in random.sample(found, len(found)):
+            if meaning(edit.apply(source)):
+                yield edit.apply_neatly(source)
+
+
 def with_answers(source: str, inputs: list[list[Any]]) -> Problem:
+    """A working function as a problem, whose cases expect what it gives for these arguments."""
     problem = checked(source, [(arguments, None) for arguments in inputs], None, Problem.timeout)
     namespace: dict[str, Any] = {}
     exec(source, namespace)

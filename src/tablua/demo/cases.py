@@ -40,9 +40,7 @@ def checked(source: str, cases: Iterable[Any], function: str | None, timeout: fl
     if not given:
         raise InputError(f"cases is {brief(cases)}; give a list of (arguments, expected) pairs")
     for number, case in enumerate(given, 1):
-        pair = isinstance(case, tuple | list) and len(case) == 2 and isinstance(case[0], tuple | list)
-        if not (pair or callable(case)):
-            raise InputError(f"case {number} is {brief(case)}; write it as ([argument, ...], expected)")
+        _check_case(number, case)
     if not (isinstance(timeout, int | float) and 0 < timeout <= 3600):
         raise InputError(f"timeout is {brief(timeout)}; give the seconds that one case may take, up to 3600")
     tree = ast.parse(source)
@@ -60,7 +58,7 @@ def title(function: str, case: Case) -> str:
 def fault(function: Callable[..., Any], case: Case) -> str:
     """What is wrong with the function's answer, or "" if nothing is."""
     if callable(case):
-        return "the test returned False" if case(function) is False else ""
+        return "the test returned False" if _plain(case(function)) is False else ""
     arguments, expected = case
     welcome = (expected,) if isinstance(expected, type) and issubclass(expected, Exception) else ()
     try:
@@ -78,14 +76,32 @@ def call(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
 
 def _same(got: Any, expected: Any) -> bool:
     """Equal, but for rounding. A tuple will do for a list, since cases kept as JSON have no tuples."""
-    got, expected = (value.tolist() if hasattr(value, "tolist") else value for value in (got, expected))
+    got, expected = _plain(got), _plain(expected)
     if isinstance(expected, list | tuple) and isinstance(got, type(expected) | tuple):
         return len(got) == len(expected) and all(map(_same, got, expected))
     if isinstance(expected, dict) and isinstance(got, dict):
         return got.keys() == expected.keys() and all(_same(got[key], expected[key]) for key in got)
     if isinstance(expected, float) and isinstance(got, int | float):
-        return math.isclose(got, expected, abs_tol=1e-12)
+        return math.isnan(got) if math.isnan(expected) else math.isclose(got, expected, abs_tol=1e-12)
     return bool(got == expected)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's arrays, numbers and truth values as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _check_case(number: int, case: Any) -> None:
+    if callable(case):
+        return
+    if not (isinstance(case, tuple | list) and len(case) == 2 and isinstance(case[0], tuple | list)):
+        raise InputError(f"case {number} is {brief(case)}; write it as ([argument, ...], expected)")
+    try:
+        deepcopy(case[0])
+    except TypeError as error:
+        raise InputError(
+            f"case {number}'s arguments cannot be copied ({error}); write it as a test"
+        ) from error
 
 
 def _import_all(tree: ast.Module) -> None:
@@ -106,7 +122,7 @@ def _entry(tree: ast.Module, wanted: str | None) -> str:
     if wanted is not None:
         if wanted not in defined:
             raise InputError(
-                f"the source has no {brief(wanted)}; the nearest is {nearest(wanted, defined)!r}"
+                f"the source has no {brief(wanted)}; the nearest is {nearest(str(wanted), defined)!r}"
             )
         return wanted
     used = {

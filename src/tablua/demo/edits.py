@@ -155,7 +155,7 @@ def insert(code: Code, site: Site) -> Texts:
         return
     this, outer = code.text(node), code.indent(node)
     inner = outer + ("\t" if "\t" in outer else "    ")
-    if isinstance(parent, ast.FunctionDef) and node is parent.body[ast.get_docstring(parent) is not None]:
+    if isinstance(parent, ast.FunctionDef) and node is _first_statement(parent):
         for test, value, name in product(_SMALL, _ANSWERS, [arg.arg for arg in parent.args.args]):
             yield f"if {test.format(name)}:\n{inner}return {value.format(name)}\n{outer}{this}"
     match node:
@@ -217,8 +217,13 @@ def _reordered(code: Code) -> Iterator[Edit]:
     for site in code.sites:
         if isinstance(node := site.node, ast.stmt) and site.names:
             block = getattr(site.parent, site.field)
-            for after in block[block.index(node) + 1 :][:1]:
+            if node is not block[-1]:
+                after = block[block.index(node) + 1]
                 yield code.edit(site, f"{code.text(after)}\n{code.indent(node)}{code.text(node)}", after)
+
+
+def _first_statement(function: ast.FunctionDef) -> ast.stmt:
+    return function.body[0 if ast.get_docstring(function) is None else 1]
 
 
 def _symbol(op: ast.operator | ast.cmpop) -> str:

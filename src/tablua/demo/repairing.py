@@ -53,7 +53,8 @@ def repair(
     `timeout` is the CPU seconds for one case.
     """
     problem = checked(source, cases, function, timeout)
-    checks.integer("max_steps", max_steps, 1)
+    if checks.integer("max_steps", max_steps, 1) is None:
+        checks.refuse("max_steps", max_steps, "give a whole number, 1 or more")
     with Harness(db, GATES, changes=CHANGES, ends=ENDS, mode=mode) as harness:
         return solve(harness.start(problem.name), problem, max_steps, thorough=True)
 
@@ -67,7 +68,7 @@ def solve(run: Run, problem: Problem, max_steps: int, thorough: bool) -> Repair:
     with Tester(problem) as tester:
         world = Repairer(tester, thorough)
         ending = agent.play(run, world, InOrder(), max_steps=max_steps)
-    assert world.now and isinstance(ending, agent.Ending)
+    assert world.now and isinstance(ending, agent.Ending)  # it has tested, and never waits for a person
     if ending.works is None:  # the loop cannot know that a run out of steps has failed, but the cases say so
         run.end(False, reason=ending.reason)
     final = world.now if ending.works else world.versions[problem.source]

@@ -111,15 +111,14 @@ def _practice(record: Record, runs: int, functions: int) -> Practice:
 
 
 def _learned(record: Record, sample: views.RunDetail) -> Learned:
-    task, moves = sample.run.task, sample.steps[1].candidates
+    task, moves = sample.run.task, list(sample.steps[1].candidates)
     with Learner(record, deferred=True) as learner:
-        ranked = [
-            learner.rank(list(moves), task=task, n=2, head=head, log=False) for head in ("progress", "gain")
-        ]
-    return Learned(task, *(dict(iter(ranking)) for ranking in ranked))
+        progress, gain = (learner.rank(moves, task=task, n=2, head=head, log=False) for head in arms.HEADS)
+    return Learned(task, dict(iter(progress)), dict(iter(gain)))
 
 
 def _trial(record: Record, pairs: int, seed: int, track: Track) -> measure.Experiment:
+    # `watch` is called once at the start and once for each pair, and moves the bar on by taking an item.
     ticks = iter(track(range(pairs + 1), "Trying a gate", pairs))
     result = measure.ab_test(
         record,
@@ -133,6 +132,6 @@ def _trial(record: Record, pairs: int, seed: int, track: Track) -> measure.Exper
         watch=lambda _: next(ticks, None),
     )
     list(ticks)
-    for (task,) in record.db.rows("select task from tablua_task where task like ?", (f"{TRIAL}-ab%",)):
-        arms.label(record, task, f"{TRIAL} {task.rpartition('-')[2]}")
+    for task, arm in record.db.rows("select task, arm from tablua_arm"):
+        arms.label(record, task, f"{TRIAL} {arm}")
     return result

@@ -14,10 +14,12 @@ from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
+from traceback import walk_tb
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from tablua.demo.cases import Problem, fault
+from tablua.errors import described
 
 QUICK_LINES = 3_000  # counting lines finds most endless loops in a millisecond, however busy the machine is
 MEMORY = 512 << 20
@@ -73,9 +75,11 @@ def patience(job: Job) -> float:
 
 def _answers(problem: Problem, job: Job, limits: _Limits) -> dict[int, Tried]:
     module = sys.modules[_MODULE] = ModuleType(_MODULE)
-    loaded = limits.run(
-        lambda: exec(compile(job.source, _FILE, "exec", dont_inherit=True), vars(module)), job
-    )
+
+    def load() -> None:
+        exec(compile(job.source, _FILE, "exec", dont_inherit=True), vars(module))
+
+    loaded = limits.run(load, job)
     if loaded.symptom:
         return dict.fromkeys(job.order, loaded)
     answers, failures = {}, 0
@@ -110,7 +114,7 @@ class _Limits:
             symptom = reason and "wrong"
         except BaseException as error:
             symptom, raised_at = type(error).__name__, _last_line(error)
-            reason = f"{symptom}: {error}"[:200].removesuffix(": ")
+            reason = described(error)[:200]
         if self._overran:  # even if the code caught the exception
             symptom, reason, raised_at = HANG, "did not finish", 0
         return Tried(symptom, reason, frozenset(self._lines), raised_at)
@@ -137,11 +141,9 @@ class _Limits:
 
 
 def _last_line(error: BaseException) -> int:
-    line, trace = 0, error.__traceback__
-    while trace:
-        line = trace.tb_lineno if trace.tb_frame.f_code.co_filename == _FILE else line
-        trace = trace.tb_next
-    return line
+    """The line of the code under repair that raised it, or 0."""
+    lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_code.co_filename == _FILE]
+    return lines[-1] if lines else 0
 
 
 def _peak_memory() -> int:

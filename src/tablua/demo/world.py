@@ -62,6 +62,11 @@ class Version:
         """Those with edits left, each taking its turn."""
         return sorted((kind for kind, left in self.untried.items() if left), key=self.turns.__getitem__)
 
+    def line(self, number: int) -> str:
+        """Nothing for a number that names no line, such as 0."""
+        lines = self.source.encode().splitlines()  # as bytes, they break only where Python's do
+        return lines[number - 1].decode().strip() if 0 < number <= len(lines) else ""
+
     def earlier(self) -> Iterator[Version]:
         if self.parent:
             yield self.parent
@@ -143,7 +148,7 @@ class Repairer:
         for left in now.untried.values():
             left.sort(key=lambda edit: -scores.get(edit.line, 0))
         worst = sorted(scores, key=lambda line: -scores[line])[:3]
-        found = "\n".join(f"{scores[line]:.2f}  {self._line(now, line)}" for line in worst)
+        found = "\n".join(f"{scores[line]:.2f}  {now.line(line)}" for line in worst)
         return Result(found, f"suspects line {', '.join(map(str, worst))}" if worst else "suspects no line")
 
     def _version(self, source: str, parent: Version | None) -> Version:
@@ -154,7 +159,7 @@ class Repairer:
     def _adopt(self, version: Version, cmd: str) -> Result:
         self.now, problem = version, self.problem
         failing = [
-            Failing(title(problem.function, case), self._line(version, tried.raised_at), tried.reason)
+            Failing(title(problem.function, case), version.line(tried.raised_at), tried.reason)
             for case, tried in zip(problem.cases, version.results, strict=True)
             if tried.symptom
         ]
@@ -165,10 +170,6 @@ class Repairer:
         """The versions worth going on from: better ones, or any once this one has no edits left."""
         others = [v for v in self.versions.values() if v.parent and v is not now and (not v.turns or v.kinds)]
         return [version for version in others if version.failures < now.failures or not now.kinds]
-
-    @staticmethod
-    def _line(version: Version, number: int) -> str:
-        return "".join(version.source.split("\n")[number - 1 : number]).strip()
 
 
 class InOrder:
