@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-import tempfile
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from tablua.drafts import drafted
 from tablua.errors import GateError, InputError
 from tablua.gates import Gate, load
 from tablua.gates.reader import BUILT_IN, path_of
@@ -84,8 +83,5 @@ def _insert(path: Path, before: int, added: list[str]) -> None:
     assert parts  # a scenario has steps after it
     mark, indent, text, ending = parts.groups()
     lines[before - 1] = mark + b"".join(indent + line + ending for line in (*map(str.encode, added), text))
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
+    with drafted(path) as draft:
         draft.write_bytes(b"".join(lines))
-        shutil.copymode(path, draft)
-        draft.replace(path)
