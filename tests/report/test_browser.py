@@ -34,7 +34,7 @@ def test_it_answers_five_questions_in_order_and_draws_them(full, visit):
         f"{report.waste.total.wasted / report.waste.total.steps:.0%}"
     )
     expect(page.locator("#rules")).to_contain_text("A/B, after 6 pairs")
-    expect(page.locator("#learner .answer")).to_contain_text("and the decider")
+    expect(page.locator("#learner .legend .decider")).to_have_count(2)
     expect(page.locator("#learner svg")).to_have_count(2)
 
 

@@ -13,8 +13,8 @@ from tablua.errors import GateError, InputError
 from tablua.learn.evaluation import evaluate
 from tablua.measure import sampling
 from tablua.record import views
-from tablua.report import charts, contents, page, runs
-from tests.report.records import GATES
+from tablua.report import charts, contents, filters, page, runs
+from tests.report.records import GATES, marked_up
 
 
 def listed(path):
@@ -76,6 +76,60 @@ def test_bad_input_loses_nothing(db, tmp_path):
             page.write_report(record, earlier, "missing.feature")
     assert earlier.read_text() == "earlier"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["agent.sqlite", "report.html"]
+
+
+def test_the_learner_is_judged_in_words_only_on_enough_steps(played, write, monkeypatch):
+    shown = text(write(played)[0])
+    assert ("too soon to tell" in shown, "foretold" in shown) == (True, False)
+    monkeypatch.setattr(contents, "FEW_JUDGED", 100)
+    path, report = write(played)
+    assert f"and the decider {report.learner.heads[0].versus.decider.auroc:.0%}." in text(path)
+
+
+def test_a_private_page_stays_private_when_it_is_written_again(db, write):
+    tablua.open(db).close()
+    write(db)[0].chmod(0o600)
+    assert write(db)[0].stat().st_mode & 0o777 == 0o600
+
+
+def test_the_page_names_no_folder_of_the_gates(played, write, tmp_path):
+    (tmp_path / "mine.feature").write_text(GATES.replace("More Passing", "Mor Passing"))
+    path, _ = write(played, tmp_path / "mine.feature")
+    assert "mine.feature:7: no step has the effect" in text(path)
+    assert str(tmp_path) not in path.read_text(encoding="utf-8")
+
+
+def test_control_characters_are_written_out(db, write):
+    with tablua.Harness(marked_up(db), gates=None, mode="off") as harness, harness.start("a\u202e") as run:
+        for _ in range(9):
+            run.record("read", "cat \x1b[31m\u202e", "text")
+    shown = text(write(db)[0])
+    assert r"cat \x1b[31m\u202e" in shown
+    assert not {"\x1b", "\u202e"} & set(shown)
+
+
+def test_runs_of_unknown_success_are_not_taken_for_failures(db, write):
+    with tablua.Harness(db, gates=None, mode="off") as harness:
+        for works in (True, None, None, None):
+            with harness.start("t", facts={"agent": "a"}) as run:
+                run.record("read", "a", "b")
+                run.end(works=works)
+    shown = text(write(db)[0])
+    assert "of runs worked (75% unknown)25%" in shown
+    assert "25%75% unknown" in shown
+
+
+@pytest.mark.parametrize(
+    ("amount", "whole", "shown"),
+    [(2e-6, None, "<0.0001"), (0.002, 50, "<0.01"), (0, 50, "0.00"), (0.002, None, "0.0020")],
+)
+def test_a_small_cost_is_not_shown_as_none(amount, whole, shown):
+    assert filters.cost(amount, whole) == shown
+
+
+def test_only_a_command_in_advice_is_set_as_code():
+    shown = filters.advice("<b> 'tablua lore. Only 'tablua gates ab a.b' can.")
+    assert shown == "&lt;b&gt; &#39;tablua lore. Only <code>tablua gates ab a.b</code> can."
 
 
 def test_gates_are_those_last_run_under_and_an_arm_of_an_ab_retires_none(db, write):

@@ -48,6 +48,15 @@ def test_a_run_that_goes_on_has_no_ending_and_no_success(harness):
     assert (total.runs, total.worked, total.failed, total.endings, total.cost) == (1, 0, 0, {None: 1}, None)
 
 
+def test_a_step_with_no_outcome_is_counted_as_cut_off(db):
+    with tablua.open(db) as record:
+        for n in (1, 2):
+            record.decision(task="t", n=n, chosen="read", by="me")
+        record.outcome(task="t", n=1, verb="read", outcome="complete")
+        total = waste(record).total
+    assert (total.steps, total.wasted, total.went) == (2, 0, {"progress": 1, "cut_off": 1})
+
+
 def test_loops_are_grouped_whichever_move_they_start_at(harness):
     for name, moves in (("short", "abab c de ed"), ("long", "bababa"), ("once", "aa")):
         with harness.start(name) as run:
@@ -111,3 +120,9 @@ def test_the_contrast_quoted_is_of_one_move_and_rests_on_enough_steps():
     rows = [Fared("edit", 0, 100, 60, 0), Fared("edit", 2, 50, 5, 0), Fared("read", 0, 90, 90, 0)]
     assert contrast([*rows, Fared("read", 3, 19, 0, 0)]) == (rows[0], rows[1])
     assert contrast(rows[1:]) is None
+
+
+def test_a_gap_that_chance_would_give_is_not_quoted():
+    assert contrast([Fared("edit", "a", 33, 23, 0), Fared("edit", "b", 38, 18, 0)]) is None
+    assert contrast([Fared("edit", "a", 330, 230, 0), Fared("edit", "b", 380, 180, 0)])
+    assert contrast([Fared("edit", "a", 30, 30, 0), Fared("edit", "b", 30, 30, 0)]) is None

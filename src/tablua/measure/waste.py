@@ -13,7 +13,7 @@ from tablua.record.rows import Ending
 from tablua.record.views import RunSummary
 
 K = TypeVar("K")
-Went = Literal["progress", "repeated", "broken", "idle", "refused"]
+Went = Literal["progress", "repeated", "broken", "idle", "refused", "cut_off"]
 LoopKind = Literal["repeat", "failure"]
 _Cell = tuple[str, str | int, Went, bool | None]  # a move, its situation, how it went, and if more passed
 
@@ -40,13 +40,18 @@ class Spend:
 
     runs: int
     worked: int
-    failed: int  # the success of the rest is unknown
+    failed: int
     steps: int
     wasted: int
     went: dict[Went, int]  # the steps, by how each went
     cost: float | None
     wasted_cost: float | None  # None unless steps have costs of their own
     endings: dict[Ending | None, int]
+
+    @property
+    def unknown(self) -> int:
+        """The runs that are not known to have worked or failed."""
+        return self.runs - self.worked - self.failed
 
 
 class Ended(NamedTuple):
@@ -133,6 +138,7 @@ class _Tally:
         self.runs += 1
         self.steps += run.steps
         self.went.update([step.went for step in steps])
+        self.went["cut_off"] += run.steps - len(steps)
         self.cost = _sum([self.cost, run.cost])
         wasted = [step.cost * (step.went in _WASTED) for step in steps if step.cost is not None]
         self.wasted_cost = _sum([self.wasted_cost, *wasted])

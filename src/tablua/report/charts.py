@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import ceil, floor, log10
 from typing import Any
 
@@ -11,19 +11,15 @@ from markupsafe import Markup
 
 from tablua.learn.evaluation import HeadResult
 
-Points = Sequence[tuple[float, float]]
-
 _UNUSED = ("defs", "desc", "title")  # pygal's own styles and tooltips
+_TOPS = (0.04, 0.08, 0.12, 0.2, 0.4, 0.6)  # ends of a scale whose quarters are whole percents
 
 
 def interval(
     value: float, low: float, high: float, mark: float, ends: tuple[float, float] | None = None
 ) -> Markup:
     """A share with its interval, against a dashed mark. The scale runs from 0 unless `ends` are given."""
-    left, right = ends or (
-        0,
-        next((top for top in (0.04, 0.08, 0.12, 0.2, 0.4, 0.6) if max(high, mark) <= top), 1),
-    )
+    left, right = ends or (0, next((top for top in _TOPS if max(high, mark) <= top), 1))
     low, value, high = (min(max(x, left), right) for x in (low, value, high))
     chart = pygal.XY(
         height=78,
@@ -64,16 +60,17 @@ def calibration(head: HeadResult) -> Markup:
 
 def learning_curve(head: HeadResult) -> Markup:
     """The Brier score by steps learned from: on the steps that the decider also rated, if it did."""
-    curve = head.versus.curve if head.versus else head.curve
+    curve, compared = (head.versus.curve, head.versus.decider) if head.versus else (head.curve, head.base)
+    assert compared  # a head that has a curve has been judged
     points = [(log10(point.steps), point.score.brier or 0) for point in curve]
-    level = (head.versus.decider if head.versus else head.base or curve[-1].score).brier or 0
+    level = compared.brier or 0
     left, right = 1, max(points[-1][0] + 0.1, 2)
     top = ceil(max(level, *(y for _, y in points), 0.01) * 1.05 / 0.04) * 0.04
     chart = pygal.XY(
         height=280,
         xrange=(left, right),
         range=(0, top),
-        x_labels=_ticks(range(left, floor(right) + 1), "{:,}", lambda power: 10**power),
+        x_labels=[{"value": power, "label": f"{10**power:,}"} for power in range(left, floor(right) + 1)],
         y_labels=_ticks([top * i / 4 for i in range(5)], "{:.2f}"),
         x_title="steps learned from",
         y_title="error (Brier score)",
@@ -86,20 +83,18 @@ def learning_curve(head: HeadResult) -> Markup:
     return _svg(chart)
 
 
-def _ticks(values: Sequence[float], form: str, shown: Callable[[float], float] = lambda x: x) -> list[Any]:
-    return [{"value": value, "label": form.format(shown(value))} for value in values]
+def _ticks(values: Sequence[float], form: str) -> list[dict[str, Any]]:
+    return [{"value": value, "label": form.format(value)} for value in values]
 
 
 def _svg(chart: Any) -> Markup:
     chart.config(width=380, css=[], js=[], show_legend=False, show_x_guides=True, truncate_label=-1)
     chart.config(
-        disable_xml_declaration=True, style=pygal.style.Style(label_font_size=12, title_font_size=12)
+        style=pygal.style.Style(label_font_size=12, title_font_size=12), disable_xml_declaration=True
     )
     root = chart.render_tree()
-    for parent in list(
-        filter(len, root.iter())
-    ):  # with lxml, which pygal prefers, a comment takes no children
-        # A comment's tag is no string.
+    # A comment's tag is no string, and with lxml, which pygal prefers, its children cannot be set.
+    for parent in [element for element in root.iter() if len(element)]:
         parent[:] = [part for part in parent if isinstance(part.tag, str) and part.tag not in _UNUSED]
     for name in ("id", "xmlns"):
         root.attrib.pop(name, None)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from tablua import measure
 from tablua.errors import TabluaError, described
@@ -17,10 +17,9 @@ from tablua.record import Record
 from tablua.report.rules import Rules, choose, rules
 from tablua.report.runs import Runs, chosen_runs
 
-T = TypeVar("T")
-
 HEADS = ("progress", "gain")  # the one that is shown to a decider, and the one that may overrule it
 EVALUATED_STEPS = 20_000
+FEW_JUDGED = 200  # the learner's score on fewer steps is shown, but not quoted
 MOST_LOOPS = 8
 
 
@@ -40,22 +39,29 @@ class Report:
 def gather(record: Record, gates: GateSource = None) -> Report:
     """With no `gates`, it measures those that the runs ran under, or else the general set."""
     given = None if gates is None else load(gates)  # the caller's mistake is an error, and no section's
-    name, failures = Path(record.db.name).name, {}
+    failures: dict[str, str] = {}
+    spent = ruled = suggested = learner = runs = None
+    with failing_alone(record, "waste", failures):
+        spent = waste(record)
+    with failing_alone(record, "rules", failures):
+        ruled = rules(record, choose(record, given))
+    with failing_alone(record, "suggestions", failures):
+        suggested = measure.suggest(record, choose(record, given).in_use)
+    with failing_alone(record, "learner", failures):
+        learner = evaluate(record, HEADS, steps=EVALUATED_STEPS)
+    with failing_alone(record, "runs", failures):
+        runs = chosen_runs(record, _examples(spent, ruled))
+    return Report(Path(record.db.name).name, spent, ruled, suggested, learner, runs, failures)
 
-    def part(title: str, make: Callable[[], T]) -> T | None:
-        try:
-            return make()
-        except Exception as error:  # one part's fault must not cost the others
-            why = str(error) if isinstance(error, TabluaError) else described(error)
-            failures[title] = why.replace(record.db.name, name)
-            return None
 
-    spent = part("waste", lambda: waste(record))
-    ruled = part("rules", lambda: rules(record, choose(record, given)))
-    suggested = part("suggestions", lambda: measure.suggest(record, choose(record, given).in_use))
-    learner = part("learner", lambda: evaluate(record, HEADS, steps=EVALUATED_STEPS))
-    runs = part("runs", lambda: chosen_runs(record, _examples(spent, ruled)))
-    return Report(name, spent, ruled, suggested, learner, runs, failures)
+@contextmanager
+def failing_alone(record: Record, part: str, failures: dict[str, str]) -> Iterator[None]:
+    """Notes one part's fault in `failures`, so that it does not cost the others."""
+    try:
+        yield
+    except Exception as error:
+        why = str(error) if isinstance(error, TabluaError) else described(error)
+        failures[part] = why.replace(record.db.name, Path(record.db.name).name)
 
 
 def _examples(spent: Waste | None, ruled: Rules | None) -> Iterator[str]:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import permutations
+from math import sqrt
 from typing import NamedTuple
 
 from tablua.measure.waste import Fared
 
 FEW = 20  # a rate from fewer steps is shown, but not shaded or quoted
 MOST_MOVES, MOST_SITUATIONS = 15, 8
+
+_CLEAR = 3  # standard errors: more than the usual two, since the widest of many gaps is quoted
 
 
 class Grid(NamedTuple):
@@ -23,6 +27,17 @@ class Grid(NamedTuple):
 class Contrast(NamedTuple):
     better: Fared
     worse: Fared
+
+    @property
+    def gap(self) -> float:
+        return self.better.progressed / self.better.steps - self.worse.progressed / self.worse.steps
+
+    @property
+    def clear(self) -> bool:
+        """Whether the gap is more than chance would give."""
+        better, worse = self
+        rate = (better.progressed + worse.progressed) / (better.steps + worse.steps)
+        return self.gap > _CLEAR * sqrt(rate * (1 - rate) * (1 / better.steps + 1 / worse.steps))
 
 
 def grid(rows: Sequence[Fared]) -> Grid:
@@ -42,13 +57,7 @@ def grid(rows: Sequence[Fared]) -> Grid:
 
 def contrast(rows: Sequence[Fared]) -> Contrast | None:
     """The two situations in which one move fares most differently, weighed by the steps behind them."""
-
-    def gap(pair: Contrast) -> float:
-        better, worse = pair
-        return (better.progressed / better.steps - worse.progressed / worse.steps) * min(
-            better.steps, worse.steps
-        )
-
     solid = [row for row in rows if row.steps >= FEW][: MOST_MOVES * MOST_SITUATIONS]
-    pairs = [Contrast(one, other) for one in solid for other in solid if one.move == other.move]
-    return max((pair for pair in pairs if gap(pair) > 0), key=gap, default=None)
+    pairs = [Contrast(one, other) for one, other in permutations(solid, 2) if one.move == other.move]
+    clear = [pair for pair in pairs if pair.clear]
+    return max(clear, key=lambda pair: pair.gap * min(pair.better.steps, pair.worse.steps), default=None)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from functools import cache
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tablua import measure
 from tablua.errors import GateError
-from tablua.gates import Gate, GateSource, GateState, load
+from tablua.gates import Gate, GateState, load
 from tablua.gates.reader import BUILT_IN
 from tablua.measure import Audit, Experiment, Replay
 from tablua.measure.sampling import is_sampled, stride_of
@@ -63,9 +65,10 @@ class Rules(NamedTuple):
     stride: int  # about one run in so many was replayed
 
 
-def choose(record: Record, given: GateSource) -> Chosen:
+def choose(record: Record, given: tuple[Gate, ...] | None) -> Chosen:
     if given is not None:
-        return Chosen("given", load(given), [])
+        # Advice names a gate's file, and a page that is sent on should not show the sender's folders.
+        return Chosen("given", tuple(gate._replace(file=Path(gate.file).name) for gate in given), [])
     gates, unread = _recorded(record)
     return Chosen("recorded", gates, unread) if gates else Chosen("general", load("general"), unread)
 
@@ -95,19 +98,29 @@ def rules(record: Record, chosen: Chosen) -> Rules:
 def _recorded(record: Record) -> tuple[tuple[Gate, ...], list[Unread]]:
     """Every gate that a run ran under, as it last stood."""
     latest = {name: rest for name, *rest in record.db.rows(_RECORDED)}
-    # The rows do not keep @fixed, but a built-in gate is known by its text.
-    fixed = {gate.text for name in BUILT_IN for gate in load(name) if gate.fixed} if latest else set()
     gates: list[Gate] = []
     unread = []
     for name, (text, state, retired) in sorted(latest.items()):
-        tags = {"fixed": text in fixed, "watch": state == "watching", "retired": retired and state == "off"}
         if not text.startswith("Scenario:"):
             unread.append(Unread(name, text, "It is not written in Gherkin."))
             continue
         try:
-            gates += [g._replace(tags=frozenset(filter(tags.get, tags))) for g in load(f"{text}\n")]
+            gates += [gate._replace(tags=_tags(text, state, retired)) for gate in load(f"{text}\n")]
         except GateError as error:
-            unread.append(
-                Unread(name, text, f"{error}. If the phrase is your own, name its module with --phrases.")
-            )
+            why = f"{error}. If the phrase is your own, name its module with --phrases."
+            unread.append(Unread(name, text, why))
     return tuple(gates), unread
+
+
+def _tags(text: str, state: GateState, retired: bool) -> frozenset[str]:
+    if state == "watching":
+        return frozenset({"watch"})
+    if state == "off" and retired:
+        return frozenset({"retired"})
+    return frozenset({"fixed"} if text in _fixed_texts() else ())
+
+
+@cache
+def _fixed_texts() -> set[str]:
+    """The rows do not keep @fixed, but a built-in gate is known by its text."""
+    return {gate.text for gate in load(BUILT_IN) if gate.fixed}

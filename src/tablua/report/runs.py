@@ -89,19 +89,20 @@ def _bundles(runs: Iterable[RunDetail]) -> Iterator[list[RunDetail]]:
 
 
 def _listed(run: RunSummary) -> RunSummary:
-    return run._replace(reason=_cut(run.reason, 300), cost=run.cost and round(run.cost, 6))
+    return run._replace(reason=_cut(run.reason, 300), cost=run.cost and round(run.cost, 9))
 
 
 def _shortened(step: StepDetail, limit: int) -> StepDetail:
-    if step.candidates:  # digits that are never shown would be most of the page
-        rounded = {move: {k: round(p, 3) for k, p in ps.items()} for move, ps in step.candidates.items()}
-        step = step._replace(candidates=rounded)
-    if step.failing:
-        failing = [Failing(test.name, "", _cut(test.reason, 200)) for test in step.failing[:MOST_FAILING]]
-        step = step._replace(failing=tuple(failing))
-    if max(len(step.cmd), len(step.output)) > limit:
-        step = step._replace(cmd=_cut(step.cmd, limit), output=_cut(step.output, limit))
-    return step
+    return step._replace(
+        cmd=_cut(step.cmd, limit),
+        output=_cut(step.output, limit),
+        failing=tuple(Failing(test.name, "", _cut(test.reason, 200)) for test in step.failing[:MOST_FAILING]),
+        # Digits that are never shown would be most of the page.
+        candidates={
+            move: {model: round(p, 3) for model, p in given.items()}
+            for move, given in step.candidates.items()
+        },
+    )
 
 
 def _cut(text: str, limit: int) -> str:

@@ -24,7 +24,10 @@ function el(kind, children = [], properties = {}) {
 }
 
 const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-const money = (cost) => (cost === null ? "–" : cost.toFixed(cost > 0 && cost < 0.1 ? 4 : 2));
+const money = (cost) => {
+  if (cost === null) return "–";
+  return cost > 0 && cost < 0.00005 ? "<0.0001" : cost.toFixed(cost > 0 && cost < 0.1 ? 4 : 2);
+};
 const link = (run, step) => `#${new URLSearchParams(step ? { run, step } : { run })}`;
 const ending = (run) => (run.ending ?? "no ending yet") + (run.reason ? `: ${run.reason}` : "");
 const RESULTS = { true: ["good", "✓ works"], false: ["bad", "✕ does not work"], null: ["none", "? unknown"] };
