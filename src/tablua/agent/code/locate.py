@@ -9,12 +9,16 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tablua.agent.testing import Case
-from tablua.program.syntax import lines_of, plain
+from tablua.program.syntax import BOM, lines_of, plain
 from tablua.program.units import Span, spans
 
 _FRAME = re.compile(r"([\w./-]+\.\w+)(?::|\", line )(\d+)")
 _WORD = re.compile(r"[A-Za-z_]\w+")
-_DEFINITION = re.compile(r"(?:\b(?:def|class|function|func|fn|const) +|^(?=\w+ *[:=]))(\w+)", re.MULTILINE)
+# It starts at a line's end, which is found ten times sooner than a word.
+_DEFINITION = re.compile(
+    r"\n(?:[ \t]*+(?:(?:async|export|default|pub|public|private|static|final|abstract|local) )*+"
+    r"(?:def|class|function|func|fn|const) +|(?=\w++ *[:=]))(\w+)"
+)
 _IMPORT = re.compile(r"^\s*(?:from|import) .*|.*\brequire\(.*", re.MULTILINE)
 _HOPS = 4  # from a test, along the names that each piece of code uses
 _BREADTH = 12
@@ -39,25 +43,28 @@ class Sources:
     def __init__(self, texts: Mapping[str, str], base: Sources | None = None) -> None:
         self.texts: Mapping[str, str] = {**base.texts, **texts} if base else texts
         self._own, self._base = texts, base
+        self._found: dict[str, list[str]] = {}
 
     def with_edits(self, edits: Mapping[str, str]) -> Sources:
-        """Only the edits are indexed anew, so a step costs little in a large project."""
+        """Only the edits are read anew, so a step costs little in a large project."""
         return Sources(edits, self)
 
     def defining(self, name: str) -> list[str]:
-        earlier = [path for path in self._base.defining(name) if path not in self._own] if self._base else []
-        return earlier + self._index.get(name, [])
+        if name not in self._found:
+            earlier = self._base.defining(name) if self._base else []
+            self._found[name] = [path for path in earlier if path not in self._own]
+            self._found[name] += [path for path, names in self._names.items() if name in names]
+        return self._found[name]
 
     def named(self, module: str) -> list[str]:
         return self.defining(f"/{module}")
 
     @cached_property
-    def _index(self) -> dict[str, list[str]]:
-        index: dict[str, list[str]] = {}
-        for path, text in self._own.items():
-            for name in {*_DEFINITION.findall(text), f"/{_module(path)}"}:
-                index.setdefault(name, []).append(path)
-        return index
+    def _names(self) -> dict[str, set[str]]:
+        return {
+            path: {*_DEFINITION.findall(f"\n{text.removeprefix(BOM)}"), f"/{_module(path)}"}
+            for path, text in self._own.items()
+        }
 
 
 def locate(failing: Sequence[Case], program: Sources, tests: Mapping[str, str], size: int) -> list[Excerpt]:
