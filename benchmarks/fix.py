@@ -41,7 +41,9 @@ class Budgeted:
         if self.sent.total() == self.budget:
             raise OutOfCalls
         self.sent[prompt] += 1
-        asked = json.dumps([self.model.model, *astuple(prompt), self.sent[prompt]])
+        asked = json.dumps(
+            [self.model.model, prompt.fixed, prompt.changing, prompt.attempt, self.sent[prompt]]
+        )
         file = self.replies / f"{hashlib.sha256(asked.encode()).hexdigest()[:20]}.json"
         if not file.exists():
             file.write_text(json.dumps([prompt.changing, *astuple(self.model.write(prompt))]))
@@ -58,8 +60,8 @@ def plain_retry(project: Project, writer: Budgeted) -> Score:
         prompt = prompt_for("fix_failure", code, standing.failing, project.tests_of(standing.failing))
         reply = writer.write(replace(prompt, attempt=attempt))
         try:
-            if not reply.fault:
-                project.apply(reply.text, code)
+            if reply.cut_off or not reply.fault:
+                project.apply(reply.text, code, reply.cut_off)
                 standing = project.test()
         except WritingError:
             continue

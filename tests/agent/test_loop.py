@@ -64,7 +64,9 @@ def test_tokens_and_cost_are_recorded_and_the_limit_is_kept(riddle, db):
         (completion("open", finish="length"), "cut off"),
         (completion(None, refusal="I will not."), "refused: I will not."),
         (completion("open", finish="content_filter"), "refused"),
+        (completion([{"type": "refusal", "refusal": "I will not."}]), "refused: I will not."),
         (completion(None), "empty"),
+        (completion([]), "empty"),
     ],
 )
 def test_a_reply_of_no_use_is_a_broken_step_that_is_still_paid_for(riddle, db, reply, why):
@@ -201,6 +203,15 @@ def test_a_mistyped_url_is_named(url):
     for make in (lambda: ChatModel(url, "m"), lambda: Jev(key="k", url=url)):
         with pytest.raises(InputError, match="is not a URL"):
             make()
+
+
+def test_a_reply_in_parts_is_its_text_without_the_reasoning():
+    parts = [
+        {"type": "thinking", "thinking": [{"text": "Hm."}]},
+        *({"type": "text", "text": t} for t in "ab"),
+    ]
+    with serve([completion(parts)]) as server:
+        assert ChatModel(server.url, "m").write(PROMPT).text == "ab"
 
 
 def test_half_a_character_in_a_reply_is_replaced():

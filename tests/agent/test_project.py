@@ -306,6 +306,14 @@ def test_a_reply_that_leaves_out_the_rest_does_not_delete_it(project, gap):
     assert calc.workspace.edits == {"calc.py": FIXED}
 
 
+def test_a_cut_off_reply_drops_no_function(project):
+    calc = project()
+    calc.apply(
+        file("calc.py", "def add(a, b):\n    return a + b\n") + "The whole file is", SHOWN, cut_off=True
+    )
+    assert calc.workspace.edits == {"calc.py": FIXED}
+
+
 def test_a_whole_file_may_drop_a_function(project):
     calc = project()
     calc.apply(file("calc.py", whole := "def add(a, b):\n    return a + b\n"), SHOWN)

@@ -25,6 +25,8 @@ def read_files(reply, known=()):
         f"```\ncalc.py\n```\n\n```python\n{CODE}```",
         f"\ufeffcalc.py\n```python\n{CODE}```\n".replace("\n", "\r\n"),
         f"<think>\nold.py\n```\nx\n```\n</think>\ncalc.py\n```python\n{CODE}```",
+        f"calc.py\n```python\n{CODE}```\n```\n",
+        f"```markdown\ncalc.py\n```python\n{CODE}```\n```",
         "- calc.py\n  ```python\n  def add(a, b):\n      return a + b\n  ```",
     ],
 )
@@ -54,3 +56,29 @@ def test_a_unit_is_named_after_its_path():
 def test_a_block_that_never_closes_is_refused():
     with pytest.raises(WritingError, match="incomplete"):
         read_blocks(f"calc.py\n```python\n{CODE}")
+
+
+def test_a_command_that_runs_a_file_is_not_that_file():
+    assert read_files("Then test calc.py:\n```bash\npytest\n```", ["calc.py"]) == {"": "pytest\n"}
+
+
+@pytest.mark.parametrize(
+    "end", ["This works beca", "other.py\n```", "other.py\n```python\nx = 1", f"calc.py\n```\n{CODE[:20]}"]
+)
+def test_a_cut_off_reply_keeps_its_complete_blocks(end):
+    blocks = read_blocks(f"calc.py\n```python\n{CODE}```\n{end}", cut_off=True)
+    assert [(block.path, block.text) for block in blocks] == [("calc.py", CODE)]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"calc.py\n```python\n{CODE}",
+        f"calc.py\n```python\n{CODE}```\nNo, better:\ncalc.py\n```python\nimport oper",
+        f"<think>\ncalc.py\n```python\n{CODE}```\nBut wait",
+    ],
+    ids=["unfinished", "being corrected", "only a thought"],
+)
+def test_a_cut_off_reply_with_no_settled_file_is_refused(reply):
+    with pytest.raises(WritingError, match="cut off"):
+        read_blocks(reply, cut_off=True)

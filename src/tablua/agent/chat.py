@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from tablua.agent.protocols import PROMPT_TOO_LONG, Prompt, Reply, Usage
+from tablua.agent.protocols import CUT_OFF, PROMPT_TOO_LONG, Prompt, Reply, Usage
 from tablua.agent.services import OPENROUTER, Price, price_of, service_error, split_url
 from tablua.errors import MissingExtraError
 
@@ -94,13 +94,20 @@ class ChatModel:
         tokens = [getattr(used, name, None) or 0 for name in ("prompt_tokens", "completion_tokens")]
         cost, price = getattr(used, "cost", None), self._price
         usage = Usage(tokens[0], tokens[1], price.of(*tokens) if cost is None and price else cost)
-        # JSON can carry half of a character, which no file can.
-        text = (choice.message.content or "").encode(errors="replace").decode()
-        if choice.message.refusal or choice.finish_reason == "content_filter":
-            return Reply(text, usage, f"The model refused: {choice.message.refusal or 'content filter'}")
+        content = choice.message.content or ""
+        parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
+        text, refusal = _joined(parts, "text"), choice.message.refusal or _joined(parts, "refusal")
+        if refusal or choice.finish_reason == "content_filter":
+            return Reply(text, usage, f"The model refused: {refusal or 'content filter'}")
         if choice.finish_reason == "length":
-            return Reply(text, usage, "The reply was cut off at the model's limit. Write less.")
+            return Reply(text, usage, CUT_OFF)
         return Reply(text, usage, "" if text.strip() else "The reply was empty.")
+
+
+def _joined(parts: list[Any], kind: str) -> str:
+    """The text of a message's parts of one kind. Others, such as the model's reasoning, are passed over."""
+    text = "".join(part[kind] for part in parts if part["type"] == kind)
+    return text.encode(errors="replace").decode()  # JSON can carry half of a character, which no file can
 
 
 def mercury(model: str | None = None, **options: Any) -> ChatModel | None:

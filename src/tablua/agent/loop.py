@@ -135,6 +135,6 @@ class _Meter:
             raise ServiceError("This move needs a writer, and `play` was given none.")
         reply = self.writer.write(prompt)
         self.usage += reply.usage
-        if reply.fault:
+        if reply.fault and not (reply.cut_off and prompt.takes_cut_off and reply.text.strip()):
             raise WritingError(reply.fault)
         return reply

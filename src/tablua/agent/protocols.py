@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from tablua.record import Failing
 
 
-PROMPT_TOO_LONG = "The prompt is too long for the model."  # a fault that a world can answer
+# The faults of a reply that a world can answer.
+PROMPT_TOO_LONG = "The prompt is too long for the model."
+CUT_OFF = "The reply was cut off at the model's limit. Write less."
 
 
 class ServiceError(TabluaError):
@@ -103,6 +105,7 @@ class Prompt:
     fixed: str
     changing: str
     attempt: int = 0  # earlier tries at the same thing: a writer may vary more as it grows
+    takes_cut_off: bool = False  # the world can use a reply that was cut off, and is given it with its fault
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,10 @@ class Reply:
     text: str
     usage: Usage = Usage()
     fault: str = ""
+
+    @property
+    def cut_off(self) -> bool:
+        return self.fault == CUT_OFF
 
 
 class Writer(Protocol):

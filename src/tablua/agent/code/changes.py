@@ -16,19 +16,23 @@ from tablua.program.syntax import BOM, lines_of, parse_python, plain
 from tablua.program.units import spans
 
 # How a model marks the code that it has not written out again.
-_GAP = re.compile(r"^(?:\.\.\. *$| *#.*(?:\.\.\.|…|\b(?:rest of|unchanged|existing code)\b))", re.I | re.M)
+_GAP = re.compile(
+    r"^(?:\.\.\. *$| *(?:#|<!--|\{#).*(?:\.\.\.|…|\b(?:rest of|unchanged|existing code)\b))", re.I | re.M
+)
 
 
-def read_changes(reply: str, workspace: Workspace, shown: Sequence[Excerpt]) -> dict[str, str]:
+def read_changes(
+    reply: str, workspace: Workspace, shown: Sequence[Excerpt], cut_off: bool = False
+) -> dict[str, str]:
     """The files that the reply would change. Where it gives one twice, the later text stands."""
-    blocks = read_blocks(reply, workspace.paths)
+    blocks = read_blocks(reply, workspace.paths, cut_off)
     # A file given back as it is has only been quoted, often just before its correction.
     named = [block for block in blocks if block.path and not same(block.text, workspace.read(block.path))]
     placed = _placed([block for block in blocks if not block.path], shown)
     if {block.path for block in named} & {excerpt.path for excerpt in shown}:
         placed = []  # the rest is only quoted
     in_part = {excerpt.path for excerpt in shown if excerpt.unit} | {block.path for block in placed}
-    in_part |= {block.path for block in named if not block.headed or _has_gap(block, workspace)}
+    in_part |= {b.path for b in named if cut_off or not b.headed or has_gap(b.text, workspace.read(b.path))}
 
     def is_part(path: str, old: str, text: str) -> bool:
         return path in in_part and not _names(path, old) <= _names(path, text)
@@ -63,8 +67,8 @@ def refuse_nested(paths: Collection[str]) -> None:
         raise WritingError(f"{nested[0]} is given both as a file and as a folder")
 
 
-def _has_gap(block: Block, workspace: Workspace) -> bool:
-    return bool({*_GAP.findall(block.text)} - {*_GAP.findall(plain(workspace.read(block.path) or ""))})
+def has_gap(new: str, old: str | None) -> bool:
+    return bool({*_GAP.findall(new)} - {*_GAP.findall(plain(old or ""))})
 
 
 def _placed(blocks: list[Block], shown: Sequence[Excerpt]) -> list[Block]:

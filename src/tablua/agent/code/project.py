@@ -116,10 +116,10 @@ class Project:
     def tests_of(self, failing: Sequence[Case]) -> dict[str, str]:
         return self._texts(case.file for case in failing[:FAILURES_SHOWN])
 
-    def apply(self, reply: str, shown: Sequence[Excerpt]) -> list[str]:
+    def apply(self, reply: str, shown: Sequence[Excerpt], cut_off: bool = False) -> list[str]:
         """Make the changes that are allowed. Returns the objections to the others."""
         allowed, objections = {}, []
-        for path, new in read_changes(reply, self.workspace, shown).items():
+        for path, new in read_changes(reply, self.workspace, shown, cut_off).items():
             old = self.workspace.read(path)
             if why := self._guard.objection(path, old, new, self.workspace.paths):
                 objections.append(why)
@@ -149,6 +149,13 @@ class Project:
     def fingerprint(self, edited: Iterable[str]) -> str:
         """The same for as long as `changed_meanwhile` would find nothing."""
         return self._base + _digest({path: self.workspace.digests.get(path) for path in edited})
+
+    def take_up(self, edits: Mapping[str, str], fingerprint: str) -> None:
+        """Make the edits of a run that is resumed, if the person's files are as that run left them."""
+        if self.fingerprint(edits) != fingerprint:
+            source = self.workspace.source
+            raise InputError(f"{source} has changed since this run began. Start anew, without --resume.")
+        self.workspace.set_edits({self.workspace.resolve(path): text for path, text in edits.items()})
 
     def _matters(self, path: str) -> bool:
         return (

@@ -54,7 +54,7 @@ def prompt_for(
             " or ".join(list(dict.fromkeys(piece.path for piece in code))[:5]) or "the module"
         ),
     ]
-    return Prompt(_FIXED, "\n\n".join(filter(None, parts)), attempt)
+    return Prompt(_FIXED, "\n\n".join(filter(None, parts)), attempt, takes_cut_off=True)
 
 
 def _failure(case: Case, tests: Mapping[str, str], size: int) -> str:

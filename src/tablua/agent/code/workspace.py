@@ -118,6 +118,10 @@ class Workspace:
             line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
         )
 
+    def sizes(self, since: Mapping[str, str] | None = None) -> dict[str, int]:
+        """The bytes in each edited file; or, given earlier edits, in each that has changed since them."""
+        return {p: len(text.encode()) for p, text in self.edits.items() if text != (since or {}).get(p)}
+
     def changed_at_source(self, paths: Iterable[str]) -> list[str]:
         """Those of `paths` that the person has changed, made or removed since the copy was taken."""
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tablua.agent.code.locate import Excerpt
-from tablua.agent.code.memory import Edits, Memory
+from tablua.agent.code.memory import Memory
 from tablua.agent.code.project import Project
 from tablua.agent.code.prompts import prompt_for
 from tablua.agent.code.reference import read_help, run_check
@@ -16,14 +16,15 @@ from tablua.agent.code.standing import Standing
 from tablua.agent.protocols import (
     PROMPT_TOO_LONG,
     Ending,
+    Reply,
     Result,
     Situation,
     Waiting,
     Writer,
     WritingError,
 )
+from tablua.agent.replies import left_out, without_thinking
 from tablua.agent.testing import Verdict
-from tablua.errors import InputError
 from tablua.record import Failing
 
 if TYPE_CHECKING:
@@ -124,12 +125,8 @@ class CodeWorld:
         """Bring a new copy to where a resumed run left its own."""
         if not memory.standing:
             return
-        if self.project.fingerprint(memory.edits) != memory.fingerprint:
-            raise InputError("The project has changed since this run began. Start anew, without --resume.")
         self.project.expect(memory.expected)
-        self.project.workspace.set_edits(
-            {self.project.workspace.resolve(p): t for p, t in memory.edits.items()}
-        )
+        self.project.take_up(memory.edits, memory.fingerprint)
 
     def _run_test(self, memory: Memory) -> Result:
         self._tested = True
@@ -159,13 +156,13 @@ class CodeWorld:
         return result
 
     def _change(self, move: str, writer: Writer, memory: Memory, standing: Standing) -> Result:
-        workspace, reply = self.project.workspace, ""
+        workspace, reply = self.project.workspace, Reply("")
         try:
             if move == "rewrite":
                 workspace.set_edits(memory.best)
             start = workspace.edits
             reply, code = self._write(move, writer, memory, standing)
-            objections = self.project.apply(reply, code)
+            objections = self.project.apply(reply.text, code, reply.cut_off)
             if workspace.edits == start:
                 raise WritingError(
                     "; ".join(objections) or "The reply changes nothing, so the bug is still there."
@@ -175,19 +172,17 @@ class CodeWorld:
         except WritingError as error:
             workspace.set_edits(memory.edits)
             memory.attempts += 1
-            if reply and "```" not in reply:  # words alone are still a diagnosis
-                memory.note("think", _DIAGNOSIS, Result(reply.strip()))
+            if (said := without_thinking(reply.text).strip()) and "```" not in said and not reply.cut_off:
+                memory.note("think", _DIAGNOSIS, Result(said))  # words alone are still a diagnosis
             else:
                 memory.note("tried", "Your last reply was of no use", Result(str(error)))
             # The tree is as it was, so its result stands, and the gates count one more round.
             return replace(_tested(standing), output=str(error), outcome="broken")
 
-        changed = _sizes(
-            {path: new for path, new in workspace.edits.items() if new != memory.edits.get(path)}
-        )
+        changed = workspace.sizes(since=memory.edits)
         memory.take_change(workspace.edits, after)
-        left_out = "".join(f"Left out: {why}.\n" for why in objections)
-        return replace(_tested(after, diff), output=f"{left_out}{after}", files=changed)
+        output = f"{left_out(objections, reply.cut_off)}{after}"
+        return replace(_tested(after, diff), output=output, files=changed)
 
     def _think(self, writer: Writer, memory: Memory, standing: Standing) -> Result:
         memory.notes.pop("think", None)
@@ -195,18 +190,18 @@ class CodeWorld:
             thought, _ = self._write("think", writer, memory, standing)
         except WritingError as error:
             return Result(str(error), outcome="broken")
-        return memory.note("think", _DIAGNOSIS, Result(thought.strip()))
+        return memory.note("think", _DIAGNOSIS, Result(without_thinking(thought.text).strip()))
 
     def _write(
         self, move: str, writer: Writer, memory: Memory, standing: Standing
-    ) -> tuple[str, list[Excerpt]]:
+    ) -> tuple[Reply, list[Excerpt]]:
         """The reply, and the code that the writer was shown."""
         size = min(self.prompt_size, memory.prompt_size or self.prompt_size)
         code = self.project.code_for(standing.failing, size // 2)
         tests = self.project.tests_of(standing.failing)
         prompt = prompt_for(move, code, standing.failing, tests, memory.notes, memory.attempts, size)
         try:
-            return writer.write(prompt).text, code
+            return writer.write(prompt), code
         except WritingError as error:
             if str(error) != PROMPT_TOO_LONG or size <= _SMALLEST_PROMPT:
                 raise
@@ -242,7 +237,7 @@ class CodeWorld:
         workspace.publish()
         reason = f"The tests pass. Changed {', '.join(sorted(workspace.edits))}."
         memory.ending = Ending("finished", reason, works=True, shipped=True)
-        return Result("Applied.", diff, files=_sizes(workspace.edits))
+        return Result("Applied.", diff, files=workspace.sizes())
 
 
 def _in_order(run: Run, memory: Memory, standing: Standing) -> list[str]:
@@ -264,10 +259,6 @@ def _in_order(run: Run, memory: Memory, standing: Standing) -> list[str]:
 def _tested(standing: Standing, cmd: str = "") -> Result:
     failing = [Failing(case.id, case.source, case.reason) for case in standing.failing]
     return Result(str(standing), cmd, passed=standing.passed, total=standing.total, failing=failing)
-
-
-def _sizes(edits: Edits) -> dict[str, int]:
-    return {path: len(text.encode()) for path, text in edits.items()}
 
 
 def _tests_load(standing: Standing) -> bool:
