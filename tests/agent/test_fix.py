@@ -131,6 +131,29 @@ def test_a_stopped_run_goes_on_with_its_edits(fix, calc, db, tmp_path, how):
     assert (calc / "calc.py").read_text() == FIXED
 
 
+def test_a_run_that_is_alive_cannot_be_resumed_but_another_can_start(fix, calc, db):
+    meanwhile = []
+
+    def while_it_waits(_):
+        meanwhile.append(fix([FIX], "--resume", ok=False))
+        meanwhile.append(fix([FIX], yes=False, ok=False))
+        return FIX
+
+    fix([while_it_waits])
+    refused, another = meanwhile
+    assert "fix-calc is still running" in refused.stderr and refused.requests == []
+    assert another.returncode == 3
+    assert rows(db, "select n from tablua_outcome where task = 'fix-calc'") == [(1,), (2,), (3,)]
+    assert (calc / "calc.py").read_text() == FIXED
+
+
+def test_a_reply_in_parts_that_is_cut_off_keeps_its_complete_file(fix, calc):
+    parts = [{"type": "text", "text": text} for text in (FIX, "more.py\n```python\nx = 1\ny")]
+    done = fix([completion(parts, finish="length")])
+    assert contents(calc) == {"calc.py": FIXED.encode(), "test_calc.py": TESTS.encode()}
+    assert len(done.requests) == 1
+
+
 def test_a_small_model_that_only_explains_and_a_prompt_too_long(fix, calc, db):
     secret = "sk-ant-api03-" + "a1B2" * 12
     write(calc, {"test_calc.py": TESTS.replace("== 5", f"== 5, 'sk-ant-' + {secret[7:]!r}")})

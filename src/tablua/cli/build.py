@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,40 +38,41 @@ def build(request: str, folder: Path | None, options: AgentOptions) -> None:
     from tablua.agent.build.scaffold import TEST_SETTINGS, is_app
     from tablua.agent.build.world import BuildWorld
     from tablua.agent.code import Project
+    from tablua.agent.locking import own_files
     from tablua.agent.sandbox import scratch
+    from tablua.cli.agent_models import models_of
+    from tablua.cli.agent_run import confirm, introduce, run_world
     from tablua.program.files import check_empty
-    from tablua.program.transfer import record_files
 
     def person(shown: str, question: str, in_advance: bool) -> bool | None:
         LiveView(options.as_json).diff(shown)
         if in_advance:
             note(f"{one_line(question)} Yes, by --yes.")
-        return in_advance or options.confirm(question)
+        return in_advance or confirm(question)
 
     if not (find_spec("flask") and find_spec("pytest_bdd")):
         raise MissingExtraError("tablua build", "build")
     if not request.strip() and not options.resume:
         raise InputError('Say what to build, such as: tablua build "a page that lists my plants"')
-    target, record = folder or DEFAULT_FOLDER, record_files(Path(options.db))
+    target, record = folder or DEFAULT_FOLDER, own_files(options.db)
     if not is_app(target):
         check_empty(target, but=record)
     elif not (folder or options.resume):
         raise InputError(f"{target} holds an app. Add --dir {target} to change it, or name a new folder.")
-    writer, _ = options.models
+    models = models_of(options)
     sandbox, made = options.sandbox(target, env=TEST_SETTINGS), not target.exists()
-    note(one_line(f"Writer {writer.model} at {writer.host}; sandbox {sandbox.confinement}."))
+    introduce(models, sandbox)
     target.mkdir(parents=True, exist_ok=True)
     try:
         with scratch() as temporary:
-            project = Project(sandbox, temporary / "app", skip=record)
-            options.play(
-                f"build-{target.resolve().name}", BuildWorld(project, request, person, yes=options.yes)
+            world = BuildWorld(
+                Project(sandbox, temporary / "app", skip=record), request, person, yes=options.yes
             )
-    except SystemExit as end:
-        if not end.code:
-            note(f"Run it: cd {shlex.quote(str(target))} && flask run")
-        raise
+            code = run_world(f"build-{target.resolve().name}", world, options, models)
     finally:
         with suppress(OSError):
             if made:
                 target.rmdir()  # which goes only if nothing was shipped
+    if code == 0:
+        note(f"Run it: cd {shlex.quote(str(target))} && flask run")
+    sys.exit(code)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 import click
@@ -60,24 +61,25 @@ def fix(
     """
     from tablua.agent.code import CodeWorld, Project
     from tablua.agent.interpreter import find_interpreter
+    from tablua.agent.locking import own_files
     from tablua.agent.sandbox import scratch
-    from tablua.program.transfer import record_files
+    from tablua.cli.agent_models import models_of
+    from tablua.cli.agent_run import confirm, introduce, run_world
 
-    def confirm(diff: str) -> bool | None:
+    def person(diff: str) -> bool | None:
         LiveView(options.as_json).diff(diff)
-        return options.yes or options.confirm(f"Apply this to {folder}?")
+        return options.yes or confirm(f"Apply this to {folder}?")
 
-    writer, _ = options.models
+    models = models_of(options)
     interpreter = find_interpreter(folder, python)
     sandbox = options.sandbox(folder, python=interpreter, readable=allow_read, env=pairs("--env", env))
-    record = record_files(Path(options.db))
-    name = folder.resolve().name
-    note(f"Writer: {writer.model} at {writer.host}. Sandbox: {sandbox.confinement}.")
+    name, record = folder.resolve().name, own_files(options.db)
+    introduce(models, sandbox)
     with scratch() as temporary:
         project = Project(
             sandbox, temporary / name, command=test_command, args=pytest_args, protect=protect, skip=record
         )
         for link in sorted(project.workspace.cut_links):
             note(one_line(f"Left out {link}, a link out of the project. To keep it, add --allow-read."))
-        world = CodeWorld(project, confirm, check=check, prompt_size=prompt_size)
-        options.play(f"fix-{name}", world, off=("publish_looked",))
+        world = CodeWorld(project, person, check=check, prompt_size=prompt_size)
+        sys.exit(run_world(f"fix-{name}", world, options, models, off=("publish_looked",)))
