@@ -134,6 +134,12 @@ class _Steps:
 def suggest(record: Record, gates: GateSource = None) -> Suggestions:
     """Up to five safe gates that hold wasted steps. Each adds to `gates`, the ones that the host has."""
     existing, stride = load(gates), stride_of(record)
+    # Seeing what the host's gates hold may take a replay, and can only take suggestions away.
+    found = _mined(record, (), stride)
+    return _mined(record, existing, stride) if existing and found.gates else found
+
+
+def _mined(record: Record, existing: Sequence[Gate], stride: int) -> Suggestions:
     steps = _read(record, existing, stride)
     problems = len(np.unique(steps.problem))
     if problems < 2 * rates.MIN_RUNS:
