@@ -27,6 +27,7 @@ class Node:
     line: int = 1
     parent: Node | None = field(default=None, repr=False)
     children: list[Node | str] = field(default_factory=list, repr=False)
+    form: Node | None = field(default=None, repr=False)  # the form whose end tag is yet to come
 
     def get(self, name: str, default: str = "") -> str:
         return self.attrs.get(name, default)
@@ -75,22 +76,30 @@ class TreeBuilder(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.root = self.open = Node("")
+        self.form: Node | None = None  # It outlasts a `</td>` or a `</div>` that closes its element.
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         while self.open.parent and self.open.tag in CLOSES.get(tag, ()):
             self.open = self.open.parent
         node = Node(tag, {name: value or "" for name, value in reversed(attrs)}, self.getpos()[0], self.open)
         self.open.children.append(node)
+        node.form = self.form = node if tag == "form" else self.form
         if tag not in VOID:
             self.open = node
 
     def handle_endtag(self, tag: str) -> None:
+        if tag == "form":
+            self.form = None
         closed = next((node for node in (self.open, *self.open.above()) if node.tag == tag), None)
         if closed and closed.parent:
             self.open = closed.parent
 
     def handle_data(self, data: str) -> None:
         self.open.children.append(data)
+
+    def parse_marked_section(self, i: int, report: int = 1) -> int:
+        """Browsers take `<![...>` for a comment, where the standard library may raise."""
+        return self.parse_bogus_comment(i)
 
     def read(self, html: str) -> Node:
         self.feed(html)
@@ -110,7 +119,7 @@ def buttons(page: Node) -> list[Node]:
 def form_of(page: Node, control: Node) -> Node | None:
     if "form" in control.attrs:
         return next((form for form in page.find("form") if form.get("id") == control.get("form")), None)
-    return next((node for node in control.above() if node.tag == "form"), None)
+    return control.form or next((node for node in control.above() if node.tag == "form"), None)
 
 
 def button_names(button: Node) -> list[str]:

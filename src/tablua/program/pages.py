@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
+from urllib.parse import parse_qs
 
 from jinja2 import nodes
 
 from tablua.program import dom
-from tablua.program.sketch import ENDPOINT, MARKUP, VALUE, choices, sketch, tree, value
-from tablua.program.syntax import attempt, parse_jinja
+from tablua.program.sketch import ENDPOINT, MARKUP, VALUE, SketchBuilder, choices, fits, sketch, value
+from tablua.program.syntax import ParseError, language, parse_jinja
 
+_CONTROLS = ("input", "select", "textarea", "button")
+_SCRIPTED = ("hx-", "data-", "on", "@")  # how the attributes that scripts act on start
 _QUOTED_ADDRESS = re.compile(rf"""["'`]((?:/|{ENDPOINT})[^"'`\s]*)""")
+_TEMPLATE_TAG = re.compile(r"\{\{.*?\}\}|\{%.*?%\}")
 
 
 class Request(NamedTuple):
@@ -22,82 +29,135 @@ class Request(NamedTuple):
     url: str
     line: int
     fields: frozenset[str] = frozenset()
+    scripted: bool = False  # a script may take it over, and use another method
+
+    def may_use(self, methods: Collection[str]) -> bool:
+        return self.method in methods or self.scripted or VALUE in self.method
+
+    def posts(self, name: str) -> bool:
+        return self.method != "GET" and _among(name, self.fields)
+
+    def asks(self, name: str) -> bool:
+        """Whether the address that is asked for may have `name` in its query."""
+        query = parse_qs(self.url.partition("?")[2], keep_blank_values=True)
+        return _among(name, query) or (self.method != "POST" and _among(name, self.fields))
 
 
-class Page(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Page:
     path: str
     requests: list[Request]
     scripted: list[str]  # addresses that scripts use, sending who knows what
-    mentioned: list[str]  # every other address
-    loose: set[str]  # fields outside any form, which a form on another page may take in
-    buttons: set[str]
-    fields: set[str]
-    words: set[str]  # the template's own strings, from which a macro may make a label
+    mentioned: list[str]  # texts that may be other addresses
+    loose: set[str]  # fields outside any form, which a form elsewhere may take in
+    buttons: set[str]  # their names, folded
+    fields: set[str]  # their labels, folded
+    words: set[str]  # the template's own strings and its controls' ids, from which a macro may make a label
     uses: list[str]  # the templates that it extends, includes or imports
+
+    def lends(self, name: str) -> bool:
+        return _among(name, self.loose)
+
+
+class _Template(NamedTuple):
+    html: str
+    words: set[str]
+    calls: list[str]
+    uses: list[str]
 
 
 def read_page(path: str, text: str, first_line: int = 1) -> Page:
-    template = attempt(parse_jinja, path, text)
-    html = sketch(template) if template else re.sub(r"\{\{.*?\}\}|\{%.*?%\}", MARKUP, text)
-    root, template = tree("\n" * (first_line - 1) + html), template or nodes.Template([])
-    named = [node for node in root.find("input", "select", "textarea", "button") if node.get("name")]
-    words = {node.value for node in template.find_all(nodes.Const) if isinstance(node.value, str)}
-    others = template.find_all((nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport))
-    made = [VALUE] if any(MARKUP in form.text() for form in root.find("form")) else []
+    template = _read_template(path, text)
+    root = SketchBuilder().read("\n" * (first_line - 1) + template.html)
+    forms, controls = list(root.find("form")), list(root.find(*_CONTROLS))
+    named = [control for control in controls if control.get("name")]
+    # A field beside its page's own forms has been left out of them. Python may join its strings in any way.
+    is_piece = not forms or language(path) == "python"
+    outside = [control for control in named if not dom.form_of(root, control)]
+    loose = _ways(control.get("name") for control in outside if is_piece or control.get("form"))
+    made = {VALUE} if any(MARKUP in form.text() for form in forms) else set()
+    sources = _ways(node.get(name) for node in root.find() if node.tag != "a" for name in ("src", "href"))
     return Page(
         path,
-        requests=[request for node in root.find("form", "a") for request in _requests(root, node, named)],
+        requests=[*_links(root), *(request for form in forms for request in _submissions(root, form, named))],
         scripted=[url for node in root.find() for url in _scripted(node)],
-        mentioned=[*_mentioned(root), *words, *map(value, template.find_all(nodes.Call))],
-        loose={name for node in named if not dom.form_of(root, node) for name in choices(node.get("name"))},
-        buttons={
-            *made,
-            *(c for b in dom.buttons(root) for name in dom.button_names(b) for c in choices(name)),
-        },
-        fields={
-            *made,
-            *(c for f in dom.fields(root) for name in dom.field_names(root, f) for c in choices(name)),
-        },
-        words=words | {node.get("id") for node in root.find("input", "select", "textarea", "button")},
-        uses=[value(other.template) for other in others],  # type: ignore[attr-defined]
+        mentioned=[*sources, *template.words, *template.calls],
+        loose=loose - {VALUE},
+        buttons=made | _folded(name for button in dom.buttons(root) for name in dom.button_names(button)),
+        fields=made | _folded(name for field in dom.fields(root) for name in dom.field_names(root, field)),
+        words=template.words | {control.get("id") for control in controls if control.get("id")},
+        uses=template.uses,
     )
 
 
 def script_addresses(script: str) -> list[str]:
     """The addresses in a script's strings. One that ends in a slash may be about to have more added."""
     found = [re.sub(r"\$\{.*?(\}|$)", VALUE, url) for url in _QUOTED_ADDRESS.findall(script)]
-    return found + [url + VALUE for url in found if url.endswith("/") and url != "/"]
+    open_ended = [url for url in found if url.endswith("/") and url != "/"]
+    return found + [url + more for url in open_ended for more in (VALUE, f"{VALUE}/{VALUE}")]
 
 
-def _requests(root: dom.Node, node: dom.Node, named: list[dom.Node]) -> list[Request]:
-    if node.tag == "a":
-        return [Request("a", "GET", url, node.line) for url in choices(node.get("href")) if url]
+def _read_template(path: str, text: str) -> _Template:
+    with suppress(ParseError, RecursionError):
+        tree = parse_jinja(path, text)
+        parts = list(tree.find_all(nodes.Node))
+        others = nodes.Extends | nodes.Include | nodes.Import | nodes.FromImport
+        return _Template(
+            sketch(tree),
+            words={
+                part.value for part in parts if isinstance(part, nodes.Const) and isinstance(part.value, str)
+            },
+            calls=[value(part) for part in parts if isinstance(part, nodes.Call)],
+            uses=[value(part.template) for part in parts if isinstance(part, others)],
+        )
+    # It is for another engine, or has an extension's tags.
+    return _Template(_TEMPLATE_TAG.sub(MARKUP, text), set(), [], [])
+
+
+def _links(root: dom.Node) -> Iterator[Request]:
+    for link in root.find("a"):
+        scripted = any(name.startswith(_SCRIPTED) for name in link.attrs)
+        for url in choices(link.get("href")):
+            if url and not url.startswith("#"):
+                yield Request("a", "GET", url, link.line, scripted=scripted)
+
+
+def _submissions(root: dom.Node, form: dom.Node, named: list[dom.Node]) -> Iterator[Request]:
+    """A request for each way that the form can be sent: a button may have an action of its own."""
     # Both branches of an `if` may open a form, which leaves one inside the other.
-    own = [control for control in named if node in control.above() or dom.form_of(root, control) is node]
-    sent = {name for control in own for name in choices(control.get("name"))}
-    sent |= {VALUE} if MARKUP in node.text() else set()
-    senders = [b for b in node.find("button", "input") if {"formaction", "formmethod"} & set(b.attrs)]
-    pressed = [b for b in dom.buttons(node) if b.tag != "a" and b not in senders]
-    return [
-        Request("form", method.upper() or "GET", url, sender.line, frozenset(sent))
-        for sender in (*senders, *([node] if pressed or not senders else []))
-        for method in choices(sender.get("formmethod", node.get("method")))
-        for url in choices(sender.get("formaction", node.get("action")))
-        if url or not _scripted_form(node)
+    own = [control for control in named if form in control.above() or dom.form_of(root, control) is form]
+    fields = _ways(control.get("name") for control in own) | ({VALUE} if MARKUP in form.text() else set())
+    senders = [
+        node for node in form.find("button", "input") if {"formaction", "formmethod"} & set(node.attrs)
     ]
-
-
-def _scripted_form(form: dom.Node) -> bool:
-    return any(name.startswith(("hx-", "onsubmit", "@submit")) for name in form.attrs)
+    if not senders or any(button.tag != "a" and button not in senders for button in dom.buttons(form)):
+        senders.append(form)
+    sent_by_script = any(name.startswith(("hx-", "onsubmit", "@submit")) for name in form.attrs)
+    for sender in senders:
+        for method in map(str.upper, choices(sender.get("formmethod", form.get("method")))):
+            for url in choices(sender.get("formaction", form.get("action"))):
+                if method != "DIALOG" and (url or not sent_by_script):
+                    # A browser takes any other method, such as PUT, for GET.
+                    used = method if method == "POST" or VALUE in method else "GET"
+                    yield Request("form", used, url, sender.line, frozenset(fields))
 
 
 def _scripted(node: dom.Node) -> list[str]:
     if node.tag == "script":
         return script_addresses("".join(child for child in node.children if isinstance(child, str)))
-    texts = [text for name, text in node.attrs.items() if name.startswith(("hx-", "data-", "on", "@"))]
-    return [url for text in texts for way in choices(text) for url in script_addresses(f"'{way}'")]
+    texts = _ways(text for name, text in node.attrs.items() if name.startswith(_SCRIPTED))
+    return [url for text in texts for url in script_addresses(f"'{text}'")]
 
 
-def _mentioned(root: dom.Node) -> list[str]:
-    texts = (node.get(name) for node in root.find() if node.tag != "a" for name in ("src", "href"))
-    return [url for text in texts if text for url in choices(text)]
+def _ways(texts: Iterable[str]) -> set[str]:
+    """All that these pieces of a sketch may turn out to be."""
+    return {way for text in texts if text for way in choices(text)}
+
+
+def _folded(names: Iterable[str]) -> set[str]:
+    # Markup, such as an icon, may add no words, and then the space beside it goes too.
+    return set(map(dom.fold, _ways(re.sub(f" ?{MARKUP} ?", MARKUP, name) for name in names)))
+
+
+def _among(name: str, patterns: Iterable[str]) -> bool:
+    return any(fits(pattern, name) for pattern in patterns)

@@ -8,11 +8,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tablua.program.python import Definition, called
 from tablua.program.sketch import VALUE, address
 
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-
 _STORES = {"form", "files", "values", "args"}
+_ADDS_RULES = {
+    "add_url_rule",
+    "add_resource",
+    "Blueprint",
+    "register_blueprint",
+    "APIRouter",
+    "include_router",
+}
 _TAG = re.compile(r"</?(a|form|input|button|select|textarea|label|script)\b", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"%(\(\w+\))?[sd]|(?<!\{)\{[\w.]*\}(?!\})")
 
@@ -29,12 +36,13 @@ class Scope:
 
     path: str
     name: str
-    node: ast.AST
     reads: list[Read] = field(default_factory=list)
     renders: dict[str, int] = field(default_factory=dict)  # template: line
+    redirects: dict[str, int] = field(default_factory=dict)  # address: line
     strings: list[str] = field(default_factory=list)  # with addresses made by url_for
     names: set[str] = field(default_factory=set)  # what it calls or refers to
     html: list[tuple[int, str]] = field(default_factory=list)  # (line, text) of markup kept in strings
+    aliases: dict[str, str] = field(default_factory=dict)  # local names for request.form and its like
 
 
 def scopes(path: str, module: ast.Module) -> Iterator[Scope]:
@@ -42,22 +50,10 @@ def scopes(path: str, module: ast.Module) -> Iterator[Scope]:
     for statement in module.body:
         match statement:
             case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-                yield from _scopes(Scope(path, name, statement), [statement])
+                yield from _scopes(Scope(path, name), [statement])
             case _:
                 rest.append(statement)
-    yield from _scopes(Scope(path, "", module), rest)
-
-
-def called(node: ast.AST) -> str:
-    """The last name of what is called or referred to: `route` for `app.route(...)`."""
-    node = node.func if isinstance(node, ast.Call) else node
-    return str(getattr(node, "attr", None) or getattr(node, "id", ""))
-
-
-def argument(call: ast.Call, position: int | None, name: str) -> ast.expr | None:
-    if position is not None and len(call.args) > position:
-        return call.args[position]
-    return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
+    yield from _scopes(Scope(path, ""), rest)
 
 
 def text_of(node: ast.AST | None) -> str:
@@ -71,62 +67,89 @@ def text_of(node: ast.AST | None) -> str:
             return "".join(map(text_of, parts))
         case ast.FormattedValue(value=inner):
             return text_of(inner)
-        case ast.BinOp(op=ast.Add(), left=left, right=right):
-            return text_of(left) + text_of(right)
+        case ast.BinOp(op=ast.Add()):
+            return "".join(map(text_of, _terms(node)))
         case ast.Call(args=[ast.Constant(value=str(endpoint)), *_]) if called(node) == "url_for":
             return address(endpoint, (keyword.arg or VALUE for keyword in node.keywords))
     return VALUE
 
 
-def _scopes(scope: Scope, body: list[ast.stmt]) -> Iterator[Scope]:
+def _terms(node: ast.AST) -> list[ast.AST]:
+    """The terms of a sum. A long one is deeper than recursion may go."""
+    later: list[ast.AST] = []
+    while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
+        later.append(node.right)
+        node = node.left
+    return [node, *reversed(later)]
+
+
+def _scopes(scope: Scope, body: list[ast.stmt], is_class: bool = False) -> Iterator[Scope]:
     yield scope
     pending: list[ast.AST] = [*reversed(body)]
-    stores: dict[str, str] = {}  # local names for request.form and its like
-    joined: set[ast.AST] = set()  # pieces of a string that has been read whole
+    pieces: set[ast.AST] = set()  # of a string that has been read whole
     while pending:
-        node = pending.pop()
-        if isinstance(node, Definition):
-            if isinstance(scope.node, ast.ClassDef):
-                scope.names.add(f"{scope.name}.{node.name}")
-            name = f"{scope.name}.{node.name}" if isinstance(scope.node, ast.ClassDef) else node.name
-            yield from _scopes(Scope(scope.path, name, node), node.body)
-            continue
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            continue  # a docstring
-        children = [*ast.iter_child_nodes(node)]
-        if isinstance(node, ast.Call) and called(node) in ("add_url_rule", "Blueprint", "register_blueprint"):
-            continue  # A rule is not a use of itself.
-        _note(scope, node, stores)
-        if isinstance(node, ast.JoinedStr | ast.BinOp | ast.Constant) or called(node) == "url_for":
-            if node not in joined:
-                _note_text(scope, text_of(node), getattr(node, "lineno", 1))
-            if isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "op", None), ast.Add):
-                joined.update(children)
-        pending += reversed(children)
+        match node := pending.pop():
+            case ast.Name():
+                if isinstance(node.ctx, ast.Load):
+                    scope.names.add(node.id)
+                continue
+            case ast.Constant() | ast.JoinedStr() | ast.BinOp():
+                if node not in pieces:
+                    _note_text(scope, text_of(node), node.lineno)
+                if isinstance(node, ast.JoinedStr) or isinstance(getattr(node, "op", None), ast.Add):
+                    pieces.update(ast.iter_child_nodes(node))
+            case ast.Call():
+                if called(node) in _ADDS_RULES:
+                    continue  # A rule is not a use of itself.
+                if called(node) == "url_for" and node not in pieces:
+                    _note_text(scope, text_of(node), node.lineno)
+                _note_call(scope, node)
+                _note_read(scope, node)
+            case ast.Subscript() | ast.Compare():
+                _note_read(scope, node)
+            case ast.Assign(targets=[ast.Name(id=name)], value=source):
+                scope.aliases[name] = _store(scope, source)
+            case ast.Expr(value=ast.Constant()):
+                continue  # a docstring
+            case _ if isinstance(node, Definition):
+                name = f"{scope.name}.{node.name}" if is_class else node.name
+                if is_class:
+                    scope.names.add(name)
+                yield from _scopes(Scope(scope.path, name), node.body, isinstance(node, ast.ClassDef))
+                continue
+        pending += reversed([*ast.iter_child_nodes(node)])
 
 
-def _note(scope: Scope, node: ast.AST, stores: dict[str, str]) -> None:
-    def store(of: ast.AST) -> str | None:
-        if isinstance(of, ast.Attribute) and of.attr in _STORES and called(of.value) == "request":
-            return of.attr
-        return stores.get(of.id) if isinstance(of, ast.Name) else None
+def _note_call(scope: Scope, call: ast.Call) -> None:
+    scope.names.add(called(call))
+    match called(call), call.args:
+        case "render_template" | "stream_template", [template, *_]:
+            ways = [template.body, template.orelse] if isinstance(template, ast.IfExp) else [template]
+            scope.renders.update(dict.fromkeys(map(text_of, ways), call.lineno))
+        case "redirect", [url] if not call.keywords:  # Given a status, it may keep the request's method.
+            scope.redirects.setdefault(text_of(url), call.lineno)
 
+
+def _note_read(scope: Scope, node: ast.expr) -> None:
     match node:
-        case ast.Assign(targets=[ast.Name(id=name)], value=source) if kind := store(source):
-            stores[name] = kind
         case (
             ast.Subscript(value=source, slice=ast.Constant(value=str(name)))
+            | ast.Compare(
+                left=ast.Constant(value=str(name)), ops=[ast.In() | ast.NotIn()], comparators=[source]
+            )
             | ast.Call(
                 func=ast.Attribute(value=source, attr="get" | "getlist"),
                 args=[ast.Constant(value=str(name)), *_],
             )
-        ) if kind := store(source):
-            scope.reads.append(Read(kind, name, node.lineno))
-        case ast.Call(args=[template, *_]) if called(node) in ("render_template", "stream_template"):
-            ways = [template.body, template.orelse] if isinstance(template, ast.IfExp) else [template]
-            scope.renders.update(dict.fromkeys(map(text_of, ways), node.lineno))
-        case ast.Call() | ast.Name(ctx=ast.Load()):
-            scope.names.add(called(node))
+        ) if store := _store(scope, source):
+            scope.reads.append(Read(store, name, node.lineno))
+
+
+def _store(scope: Scope, node: ast.AST) -> str:
+    """Which of the request's stores of fields `node` is, or ""."""
+    if isinstance(node, ast.Attribute) and node.attr in _STORES and called(node.value) == "request":
+        return node.attr
+    return scope.aliases.get(node.id, "") if isinstance(node, ast.Name) else ""
 
 
 def _note_text(scope: Scope, text: str, line: int) -> None:

@@ -9,17 +9,18 @@ from fnmatch import fnmatchcase
 
 from jinja2 import nodes
 
-from tablua.program.dom import Node, TreeBuilder
+from tablua.program.dom import TreeBuilder
 
 # Characters from Unicode's private use area, which HTML parsers pass through.
 VALUE = "\ue000"  # text known only when the page is shown
 MARKUP = "\ue001"  # the same, but it may hold fields and buttons: a macro, or a form object
 EITHER, OR, END = "\ue002", "\ue003", "\ue004"
-ENDPOINT = "endpoint:"  # the scheme of an address made by url_for
+ENDPOINT = "\ue005"  # starts an address made by url_for
 
 _BRANCH_MARKS = dict.fromkeys(map(ord, (EITHER, OR, END)))
 _INNERMOST = re.compile(f"{EITHER}([^{EITHER}{END}]*){END}")
 _TRANSLATE = {"_", "gettext"}
+_VALUE_METHODS = {"title", "capitalize", "upper", "lower", "strip", "get", "strftime", "isoformat"}
 
 
 def address(endpoint: str, keywords: Iterable[str]) -> str:
@@ -44,9 +45,9 @@ def sketch(template: nodes.Template) -> str:
                 for child in body:
                     walk(child)
             parts.append(END)
-        elif isinstance(node, nodes.Include):
-            parts.append(MARKUP)
         else:
+            if isinstance(node, nodes.Include | nodes.Block):  # Another template may fill it.
+                parts.append(MARKUP)
             for child in node.iter_child_nodes():
                 walk(child)
 
@@ -82,7 +83,9 @@ def value(node: nodes.Node | None) -> str:
 
 def _makes_markup(node: nodes.Node) -> bool:
     match node:
-        case nodes.Call(node=nodes.Name() | nodes.Getattr(node=nodes.Name())) | nodes.Filter(name="safe"):
+        case nodes.Call(node=nodes.Name()) | nodes.Filter(name="safe"):
+            return True
+        case nodes.Call(node=nodes.Getattr(node=nodes.Name(), attr=method)) if method not in _VALUE_METHODS:
             return True
     names = [name.name.lower() for name in (node, *node.find_all(nodes.Name)) if isinstance(name, nodes.Name)]
     return any(name.endswith(("form", "field")) for name in names)
@@ -114,7 +117,3 @@ class SketchBuilder(TreeBuilder):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         cleaned = [(name.translate(_BRANCH_MARKS), text) for name, text in attrs]
         super().handle_starttag(tag.translate(_BRANCH_MARKS), cleaned)
-
-
-def tree(html: str) -> Node:
-    return SketchBuilder().read(html)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import parse
 
+from tablua.program.python import argument, called, imports, statements
 from tablua.program.scenarios import Line
-from tablua.program.scopes import argument, called
 
 _KINDS = ("given", "when", "then", "step")
 _PARSERS = ("string", "parse", "cfparse", "re", "compile")
@@ -39,14 +39,19 @@ class Step(NamedTuple):
 
 
 def definitions(module: ast.Module) -> Iterator[Step]:
-    behave = any(isinstance(node, ast.ImportFrom) and node.module == "behave" for node in module.body)
+    libraries = {source.partition(".")[0] for _, source in imports(module)}
     switched = any(isinstance(n, ast.Expr) and called(n.value) == "use_step_matcher" for n in module.body)
-    default = "re" if switched else "parse" if behave else "string"
-    for function in module.body:
+    default = "re" if switched else "parse" if "behave" in libraries else "string"
+    for function in statements(module):
         if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
             for call in function.decorator_list:
-                if isinstance(call, ast.Call) and (step := _step(call, default, function)):
-                    yield step
+                if isinstance(call, ast.Call) and called(call).lower() in _KINDS:
+                    kind, given = called(call).lower(), argument(call, 0, "name")
+                    if known := _pattern(given, default):
+                        yield Step(kind, known[1], _matcher(*known), function)
+                    elif given and "hypothesis" not in libraries:  # which has a `given` too
+                        # A pattern that is made when the module runs may take any line.
+                        yield Step(kind, ast.unparse(given), bool, function)
 
 
 def control_named(line: Line) -> tuple[str, str] | None:
@@ -59,16 +64,15 @@ def control_named(line: Line) -> tuple[str, str] | None:
     return None
 
 
-def _step(call: ast.Call, parser: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Step | None:
-    kind, pattern = called(call).lower(), argument(call, 0, "name")
-    if isinstance(pattern, ast.Call):
-        parser, pattern = called(pattern), argument(pattern, 0, "name")
-    if kind not in _KINDS or parser not in _PARSERS:  # Hypothesis has a `given` too.
-        return None
-    if isinstance(pattern, ast.Constant) and isinstance(pattern.value, str):
-        return Step(kind, pattern.value, _matcher(parser, pattern.value), function)
-    # A pattern that is made when the module runs may take any line.
-    return Step(kind, ast.unparse(pattern), bool, function) if pattern else None
+def _pattern(given: ast.expr | None, default: str) -> tuple[str, str] | None:
+    """(parser, pattern), if both can be known without running the module."""
+    match given:
+        case ast.Constant(value=str(text)):
+            return default, text
+        case ast.Call(args=[ast.Constant(value=str(text))]) if called(given) in _PARSERS:
+            has_flags = argument(given, None, "flags")
+            return None if has_flags else (called(given), text)
+    return None
 
 
 def _matcher(parser: str, pattern: str) -> Callable[[str], object]:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from tablua.errors import InputError
-from tablua.program.files import File, check_files, texts
-from tablua.program.links import find_links
-from tablua.program.scenarios import written
-from tablua.program.syntax import attempt, language
-from tablua.program.units import split
+from tablua.program.files import File, check_files
+from tablua.program.links import Link, find_links
+from tablua.program.scenarios import is_gates, written
+from tablua.program.syntax import ParseError, attempt, language, parse_gherkin, parse_python
+from tablua.program.units import Unit, split
 
 if TYPE_CHECKING:
     from tablua.record import Record
@@ -26,13 +26,15 @@ _COLUMNS = {
 }
 _SAYS = {
     "post": "a form sends {target}, and no route takes that",
-    "get": "a link asks for {target}, and no route takes that",
+    "get": "{source} asks for {target}, and no route takes that",
     "reads": '{source} reads the field "{target}", which no form sends to it',
     "renders": "{source} renders {target}, and there is no such template",
     "line": "no step is defined for: {target}",
     "press": 'the scenario presses "{target}", and no page has that button',
     "field": 'the scenario fills in "{target}", and no page has a field with that label',
+    # Only the original writes this kind.
     "see": 'the scenario looks for "{target}", and no page shows that',
+    "parses": "this file does not parse, so its links are not known: {target}",
     "orphan": "no form, link or redirect reaches the route {target}",
 }
 
@@ -55,29 +57,54 @@ def save(record: Record, files: Collection[File]) -> dict[str, int]:
     """Makes `files` the record's program, in one transaction. Returns the number of rows in each table."""
     check_files(files)
     rows: dict[str, list[tuple[object, ...]]] = {table: [] for table in _COLUMNS}
-    known = texts(files)
-    for path, data, executable in files:
-        if path not in known:
-            rows["section"].append((path, 1, "bytes", language(path), data, executable))
-            continue
-        units = split(path, known[path])
-        rows["section"].append((path, 1, _SECTION_KINDS[language(path)], language(path), "", executable))
-        rows["unit"] += [(path, 1, n, *unit) for n, unit in enumerate(units, 1)]
-        if language(path) == "feature":
-            found = attempt(written, path, known[path]) or []
-            sources = [unit.source for unit in units if unit.kind == "scenario"]
-            scenarios = [scenario for scenario in found if not scenario.background]
-            rows["scenario"] += [(path, n, s.name, sources[n - 1]) for n, s in enumerate(scenarios, 1)]
-            backgrounds = tuple(line for s in found if s.background for line in s.lines)
-            for n, lines in enumerate([backgrounds, *(scenario.lines for scenario in scenarios)]):
-                rows["line"] += [(path, n, i, line.keyword, line.text) for i, line in enumerate(lines, 1)]
-    rows["link"] += find_links(known)
+    for file in files:
+        for table, row in _rows(file):
+            rows[table].append(row)
+    # A file in another encoding still has its routes and forms, and any file may be a template.
+    texts = {file.path: file.data.decode(errors="replace") if language(file.path) else "" for file in files}
+    rows["link"] += find_links(texts)
     with record.db.write() as sql:
         for table, columns in _COLUMNS.items():
             sql.execute(f"delete from tablua_{table}")
             marks = ", ".join("?" for _ in columns.split(","))
             sql.executemany(f"insert into tablua_{table} ({columns}) values ({marks})", rows[table])
     return {table: len(found) for table, found in rows.items()}
+
+
+def _rows(file: File) -> Iterator[tuple[str, tuple[object, ...]]]:
+    """The rows that one file has by itself, each with its table."""
+    path, text, lang = file.path, file.text, language(file.path)
+    if text is None:
+        yield "section", (path, 1, "bytes", lang, file.data, file.executable)
+        return
+    yield "section", (path, 1, _SECTION_KINDS[lang], lang, "", file.executable)
+    units = split(path, text)
+    yield from (("unit", (path, 1, n, *unit)) for n, unit in enumerate(units, 1))
+    if units[0].kind == "file" and (error := _parse_error(path, text)):
+        yield "link", Link(path, "parses", path, error.reason, False, error.line)
+    elif lang == "feature":
+        yield from _scenario_rows(path, text, units)
+
+
+def _parse_error(path: str, text: str) -> ParseError | None:
+    """Pages are not asked, since they may be for another engine than Jinja."""
+    try:
+        if language(path) == "python":
+            parse_python(path, text)
+        elif language(path) == "feature" and not is_gates(text):
+            parse_gherkin(path, text)
+    except ParseError as error:
+        return error
+    return None
+
+
+def _scenario_rows(path: str, text: str, units: list[Unit]) -> Iterator[tuple[str, tuple[object, ...]]]:
+    found = attempt(written, path, text) or []
+    sources = [unit for unit in units if unit.kind == "scenario"]
+    yield from (("scenario", (path, n, unit.name, unit.source)) for n, unit in enumerate(sources, 1))
+    backgrounds = [line for scenario in found if scenario.background for line in scenario.lines]
+    for n, lines in enumerate([backgrounds, *(s.lines for s in found if not s.background)]):
+        yield from (("line", (path, n, i, line.keyword, line.text)) for i, line in enumerate(lines, 1))
 
 
 def require(record: Record) -> None:

@@ -91,6 +91,8 @@ def parse_jinja(path: str, text: str) -> Template:
         raise ParseError(path, error.lineno, str(error.message)) from error
     except RecursionError as error:
         raise ParseError(path, None, "it is nested too deeply") from error
+    except ValueError as error:  # A number of thousands of digits.
+        raise ParseError(path, None, str(error)) from error
 
 
 def attempt(parse: Callable[[str, str], T], path: str, text: str) -> T | None:

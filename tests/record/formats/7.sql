@@ -172,7 +172,7 @@ CREATE TABLE tablua_unit (
   name text not null default '', source text not null, primary key (file, section, n));
 CREATE VIEW tablua_break as
   select file, kind, source, target from tablua_link l where found = 0 and (
-    kind in ('line', 'press', 'field', 'see', 'get', 'renders')
+    kind in ('line', 'press', 'field', 'see', 'get', 'renders', 'parses')
     or kind = 'post' and target not in (select name from tablua_unit where kind = 'action')
       and target not in (select target from tablua_link where kind = 'defines')
     or kind = 'reads' and (target, route) not in (select target, route from tablua_link where kind = 'sends'))
