@@ -14,7 +14,7 @@ from tablua.harness.gateset import GateSet, parse_once, switchable
 from tablua.harness.journal import Journal
 from tablua.harness.run import Run
 from tablua.harness.steering import Steering
-from tablua.record import Facts, History, Record, checks, reading, writing
+from tablua.record import Facts, History, Record, checks, reading, snapshots, writing
 from tablua.record import open as open_record
 from tablua.record.database import Source
 
@@ -161,7 +161,8 @@ class Harness:
         off += tuple(gate.name for gate in free if was.get(gate.name) == "off")
         on += tuple(gate.name for gate in free if was.get(gate.name) == "on" and gate.state == "watching")
 
-        journal, gates = Journal(self.record, task), self._gateset(off, on)
+        read = snapshots.history_of if self._short_lived else reading.history_of
+        journal, gates = Journal(self.record, task, read=read), self._gateset(off, on)
         with journal.write() as sql:
             sql.execute("delete from tablua_run where task = ?", (task,))
             if not self._short_lived:  # there, another process may be about to end these calls

@@ -51,15 +51,16 @@ class Journal:
         task: str,
         history: History | None = None,
         clock: Callable[[], str | None] = writing.now,
+        read: Callable[[Record, str], History] = reading.history_of,
     ) -> None:
-        self.record, self.task, self._clock = record, task, clock
+        self.record, self.task, self._clock, self._read = record, task, clock, read
         self._history = history
         self._written: State | None = None  # the state row of the coming step, if that is known to be there
 
     @property
     def history(self) -> History:
         if self._history is None:
-            self._history, self._written = reading.history_of(self.record, self.task), None
+            self._history, self._written = self._read(self.record, self.task), None
         return self._history
 
     @property

@@ -245,11 +245,8 @@ class Run:
 
     def has(self, call_id: str) -> bool:
         """Whether a step of this run was recorded with this id."""
-        return bool(
-            self._record.db.rows(
-                "select 1 from tablua_step where task = ? and call_id = ?", (self.task, call_id)
-            )
-        )
+        newest = "select 1 from tablua_step where task = ? and call_id = ? order by n desc limit 1"
+        return bool(self._record.db.rows(newest, (self.task, call_id)))
 
     def keep(self, key: str, text: str) -> None:
         """Keeps the host's own state with the run, exactly and unmasked. It is never exported or shared."""
