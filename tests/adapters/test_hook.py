@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+import tablua
 from tablua.adapters import StuckError
 from tests.adapters.cases import FOREVER, A
 from tests.adapters.drivers import ClaudeCode
@@ -115,14 +117,53 @@ def test_processes_that_start_together_share_one_run(hook, rows):
     assert rows("select task, n from tablua_outcome order by n") == [("s1", n) for n in range(1, 13)]
 
 
-def test_the_fit_is_made_when_a_run_ends(hook, rows):
-    calls = [{**bash(f"cat {n}", str(n)), "tool_response": "text"} for n in range(200)]
+def many_calls(hook, count):
+    calls = [{**bash(f"cat {n}", str(n)), "tool_response": "text"} for n in range(count)]
     for call in calls[::2]:
         call["tool_response"] = "<tool_use_error>No</tool_use_error>"
     hook.send("PostToolBatch", tool_calls=calls)
+
+
+def test_the_first_fit_and_small_updates_are_waited_for(hook, rows):
+    many_calls(hook, 200)
     assert not rows("select head from tablua_fit")
     hook.send("Stop")
-    assert rows("select head from tablua_fit") == ["progress"]
+    assert rows("select head, rows from tablua_fit") == [("progress", 200)]
+    many_calls(hook, 30)
+    hook.send("Stop")
+    assert (rows("select rows from tablua_fit"), rows("select key from tablua_kept")) == ([230], [])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="without fork, Stop does it all")
+def test_a_full_fit_is_left_to_one_other_process(hook, rows, db):
+    def claim(age):
+        with tablua.open(db) as record:
+            row = "", "claude-code upkeep", int(time.time() - age)
+            record.db.rows("replace into tablua_kept values (?, ?, ?)", row)
+
+    many_calls(hook, 100)
+    hook.send("Stop")
+    claim(age=0)
+    many_calls(hook, 300)
+    hook.send("Stop")
+    assert rows("select rows from tablua_fit") == [100]
+
+    claim(age=3600)  # by a process that was killed
+    read(hook, "a")
+    hook.send("Stop")
+    deadline = time.monotonic() + 60
+    while rows("select key from tablua_kept") and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert (rows("select rows from tablua_fit"), rows("select key from tablua_kept")) == ([401], [])
+
+
+def test_a_long_turn_remembers_its_first_calls(hook, steps):
+    read(hook, "a")
+    many_calls(hook, 60)
+    read(hook, "b")
+    read(hook, "c")
+    assert steps()[-2:] == ["Read no_effect"] * 2
+    assert hook.send("PreToolUse", **READ, tool_use_id="d")["permissionDecision"] == "deny"
 
 
 @pytest.mark.parametrize(

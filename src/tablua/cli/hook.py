@@ -58,7 +58,10 @@ def _answer(options: dict[str, Any], faults: list[Exception]) -> dict[str, Any]:
     gates, ask = options.pop("gates", "general"), options.pop("ask", False)
     with impatient_record(options.pop("db", None)) as record:
         options["changes"] = record.moves.changes.union(options.get("changes", ()))
-        with lenient_harness(record, gates, faults.append, short_lived=True, **options) as harness:
+        # Frozen, since when and where to fit is for the end of a turn to say.
+        with lenient_harness(
+            record, gates, faults.append, short_lived=True, frozen=True, **options
+        ) as harness:
             return events.answer(event, harness, ask, faults.append)
 
 

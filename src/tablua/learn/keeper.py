@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tablua.learn.refit import Refit
 
 _STEP_SECONDS = 0.02  # after which a step leaves the rest of a flood to the steps that follow
+_SMALL = 50  # outcomes, which a process in a hurry still takes in
 _REST = 2.0  # seconds from one full fit to the next, so that a quick agent is not always refitting
 
 
@@ -64,21 +65,30 @@ class Keeper:
         finally:
             self._lock.release()
 
-    def catch_up(self) -> None:
-        """Takes in every outcome now, by a full fit if one is due."""
+    def catch_up(self, patient: bool) -> bool:
+        """Takes in every outcome now, by a full fit if one is due, and tells whether that is done.
+
+        Unless `patient`, it waits only for a first fit or a small update.
+        """
         with self._lock:
             self.stored()
             serving, now = self._serving, examples.position(self.record)
-            if (
+            due = (
                 serving is None
                 or serving.outgrown(now)
                 or serving.due(now, self.model)
                 or self._hindsight.outdates(serving.fit)
-            ):
+            )
+            patient = patient or serving is None or bool(serving.fit.lacks)
+            if serving is None or (due and patient):
                 self.refit()
-            elif serving.fit.position != now:
+                return True
+            if not patient and (serving.lost(now) or serving.behind(now) > _SMALL):
+                return False
+            if serving.fit.position != now:
                 serving.update(now)
                 self._shelf.save(serving.fit)
+            return not due
 
     def refit(self) -> Fit:
         """A full fit, waited for."""

@@ -120,16 +120,19 @@ class Learner:
         """Makes a full fit now, for results that do not depend on when the one in the background arrives."""
         self._keeper(Question(head if head == STOP else heads.checked(head))).refit()
 
-    def run_ended(self) -> None:
-        """A deferred learner brings its stored fits up to date here."""
+    def run_ended(self, patient: bool = True) -> bool:
+        """A deferred learner brings its stored fits up to date here.
+
+        Unless `patient`, it leaves out long work, but for a first fit, and gives False if some is left.
+        """
         if not self.deferred:
-            return
+            return True
         try:
             stored = shelf.questions(self.record, self.model)
-            for question in dict.fromkeys([Question("progress"), *self._keepers, *stored]):
-                self._keeper(question).catch_up()
+            questions = dict.fromkeys([Question("progress"), *self._keepers, *stored])
+            return False not in [self._keeper(question).catch_up(patient) for question in questions]
         except Exception:  # learning is never required, and the next run's end tries again
-            return
+            return True
 
     def _situation(
         self, task: str | None, n: int | None, facts: Facts | None, state: dict[str, Any]

@@ -12,7 +12,6 @@ from tablua.errors import InputError
 from tablua.facts import read_call
 from tablua.facts.results import DECLINED, text_of
 from tablua.harness import Harness, Run
-from tablua.record import Record
 
 Json = dict[str, Any]
 
@@ -54,7 +53,7 @@ def answer(event: Event, harness: Harness, ask: bool, report: faults.Report) -> 
         return {}
     for turn in turns.lasting(harness.record, event.session):
         if turn.name == event.name and _is_past(turn, event):
-            turns.close(_quiet(harness.record), turn, "interrupted", "the user began another turn")
+            turns.close(harness.record, turn, "interrupted", "the user began another turn")
         elif turn.name == event.name and turn.ending and event.kind != "PreToolUse":
             return {}  # the calls that were under way when it ended are steps already
 
@@ -147,15 +146,11 @@ def _end_turns(event: Event, harness: Harness) -> None:
     own = event.name if event.kind != "SubagentStop" or event.name != event.session else None
     over = [turn for turn in turns.lasting(harness.record, event.session) if everyone or turn.name == own]
     for turn in over:
-        turns.close(_quiet(harness.record), turn, ending, reason)
-    # The fit is brought up to date once, outside any transaction, and never while a person waits to begin.
-    if over and event.kind in ("Stop", "SessionEnd"):
-        harness.steering.run_ended()
+        turns.close(harness.record, turn, ending, reason)
+    if over and event.kind in ("Stop", "SessionEnd"):  # never while a person waits to begin
+        from tablua.adapters.claude_code.upkeep import after_turn
 
-
-def _quiet(record: Record) -> Harness:
-    """A harness that only ends runs, and so neither reads gates nor fits."""
-    return Harness(record, None, mode="off", short_lived=True)
+        after_turn(harness.record, learns=harness.steering.mode != "off")
 
 
 def _steady(response: object) -> object:

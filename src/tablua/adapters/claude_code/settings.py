@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-import shutil
 from pathlib import Path
 from typing import Any
 
 from tablua.adapters.claude_code.events import CALL_EVENTS, END_EVENTS
+from tablua.drafts import drafted
 from tablua.errors import InputError, brief
 
 _OURS = re.compile(r"""tablua(\.exe)?['"]? hook claude-code\b""")
@@ -31,7 +31,7 @@ def install(path: Path, command: str | None) -> bool:
     after = before | {"hooks": hooks}
     if not hooks:
         del after["hooks"]
-    _write(path.resolve(), json.dumps(after, indent=2, ensure_ascii=False) + "\n")
+    _write(path, json.dumps(after, indent=2, ensure_ascii=False) + "\n")
     return True
 
 
@@ -68,9 +68,5 @@ def _typed(path: Path, place: str, value: Any, kind: type) -> Any:
 def _write(path: Path, text: str) -> None:
     """Whole or not at all, since Claude Code reads the file while it runs."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.tablua")
-    draft.touch()
-    if path.exists():
-        shutil.copymode(path, draft)
-    draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-    draft.replace(path)
+    with drafted(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")

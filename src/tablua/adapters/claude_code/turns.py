@@ -15,6 +15,7 @@ select name, task, value, (select ending from tablua_run r where r.task = t.task
 from tablua_task t cross join tablua_kept using (task)
 where key = '{_PROMPT}' and (name = ?1 or name between ?1 || '/' and ?1 || '0')
 """
+_FORGET = "delete from tablua_kept where task = ? and key glob 'claude-code *'"
 
 
 class Turn(NamedTuple):
@@ -44,11 +45,10 @@ def join(harness: Harness, session: str, name: str, prompt: str, model: str) -> 
         return run
 
 
-def close(harness: Harness, turn: Turn, ending: str | None, reason: str) -> None:
+def close(record: Record, turn: Turn, ending: str | None, reason: str) -> None:
     """Ends a turn, and its run unless that has an ending. With no `ending`, it is the run's own."""
-    with harness.record.db.write() as sql:
-        mine = sql.execute(
-            "delete from tablua_kept where task = ? and key = ?", (turn.task, _PROMPT)
-        ).rowcount
+    with record.db.write() as sql:
+        mine = sql.execute(_FORGET, (turn.task,)).rowcount  # none if another process has ended it
         if mine and not turn.ending:
+            harness = Harness(record, None, mode="off", short_lived=True)
             harness.start(turn.name, resume=True).end(ending=ending, reason=reason)
