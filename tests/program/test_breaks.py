@@ -198,6 +198,11 @@ def test_files_in_another_encoding_have_their_links():
     assert breaks(files, "latin-1") == {("get", "GET /about")}
 
 
+def test_python_that_is_not_in_the_encoding_that_it_names_does_not_parse():
+    assert breaks({"a.py": "# coding: latin-1\ncafé = 1"}, "latin-1") == set()
+    assert [kind for kind, _ in breaks({"a.py": "x = 1"}, "utf-16")] == ["parses"]
+
+
 def test_what_lies_beside_the_app_is_not_checked_as_part_of_it():
     beside = {
         "docs/_build/index.html": '<a href="/guide/">',

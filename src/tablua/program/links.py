@@ -37,10 +37,8 @@ def find_links(texts: Mapping[str, str]) -> list[Link]:
     app = App(texts)
     links = [*_page_links(app), *_code_links(app), *_route_links(app), *_scenario_links(app)]
     # Of several links between the same two things, the first broken one is the one to keep.
-    kept = {
-        link[:4]: link
-        for link in sorted(map(_readable, links), key=lambda link: (not link.found, -link.line))
-    }
+    links.sort(key=lambda link: (not link.found, -link.line))
+    kept = {link[:4]: link for link in map(_readable, links)}
     return sorted(kept.values(), key=lambda link: (link.file, link.line, link))
 
 
@@ -68,17 +66,15 @@ def _code_links(app: App) -> Iterator[Link]:
         routes = app.run_by[scope]
         for read in scope.reads:
             route = " ".join(["GET" if read.store == "args" else "POST", *(r.rule for r in routes[:1])])
-            yield Link(
-                scope.path, "reads", scope.name, read.name, _is_sent(app, read, routes), read.line, route
-            )
+            found = _is_sent(app, read, routes)
+            yield Link(scope.path, "reads", scope.name, read.name, found, read.line, route)
         for name, line in scope.renders.items():
             found = VALUE in name or app.templates_in_code or bool(app.templates_named(name))
             yield Link(scope.path, "renders", scope.name, name, found, line)
         for url, line in scope.redirects.items():
             if url.startswith(("/", ENDPOINT)) and (led_to := app.router.leads_to(url)) is not None:
-                yield Link(
-                    scope.path, "get", "a redirect", *_answer(Request("a", "GET", url, line), led_to), line
-                )
+                target, found = _answer(Request("a", "GET", url, line), led_to)
+                yield Link(scope.path, "get", "a redirect", target, found, line)
 
 
 def _is_sent(app: App, read: Read, routes: list[Route]) -> bool:

@@ -60,9 +60,7 @@ def save(record: Record, files: Collection[File]) -> dict[str, int]:
     for file in files:
         for table, row in _rows(file):
             rows[table].append(row)
-    # A file in another encoding still has its routes and forms, and any file may be a template.
-    texts = {file.path: file.data.decode(errors="replace") if language(file.path) else "" for file in files}
-    rows["link"] += find_links(texts)
+    rows["link"] += find_links({file.path: _readable(file) for file in files})
     with record.db.write() as sql:
         for table, columns in _COLUMNS.items():
             sql.execute(f"delete from tablua_{table}")
@@ -74,25 +72,29 @@ def save(record: Record, files: Collection[File]) -> dict[str, int]:
 def _rows(file: File) -> Iterator[tuple[str, tuple[object, ...]]]:
     """The rows that one file has by itself, each with its table."""
     path, text, lang = file.path, file.text, language(file.path)
-    if text is None:
-        yield "section", (path, 1, "bytes", lang, file.data, file.executable)
-        return
-    yield "section", (path, 1, _SECTION_KINDS[lang], lang, "", file.executable)
-    units = split(path, text)
+    kind, body = ("bytes", file.data) if text is None else (_SECTION_KINDS[lang], "")
+    yield "section", (path, 1, kind, lang, body, file.executable)
+    units = [] if text is None else split(path, text)
     yield from (("unit", (path, 1, n, *unit)) for n, unit in enumerate(units, 1))
-    if units[0].kind == "file" and (error := _parse_error(path, text)):
+    is_uncut = all(unit.kind == "file" for unit in units)
+    if is_uncut and (error := _parse_error(file)):
         yield "link", Link(path, "parses", path, error.reason, False, error.line)
-    elif lang == "feature":
+    elif text and lang == "feature":
         yield from _scenario_rows(path, text, units)
 
 
-def _parse_error(path: str, text: str) -> ParseError | None:
+def _readable(file: File) -> str:
+    """A file in another encoding still has its routes and forms. Of other kinds, only the path matters."""
+    return file.data.decode(errors="replace") if language(file.path) else ""
+
+
+def _parse_error(file: File) -> ParseError | None:
     """Pages are not asked, since they may be for another engine than Jinja."""
     try:
-        if language(path) == "python":
-            parse_python(path, text)
-        elif language(path) == "feature" and not is_gates(text):
-            parse_gherkin(path, text)
+        if language(file.path) == "python":
+            parse_python(file.path, file.data)
+        elif language(file.path) == "feature" and not is_gates(text := _readable(file)):
+            parse_gherkin(file.path, text)
     except ParseError as error:
         return error
     return None

@@ -50,11 +50,11 @@ def plain(text: str) -> str:
     return io.StringIO(text.removeprefix(BOM), newline=None).read()
 
 
-def parse_python(path: str, text: str, *, compiled: bool = False) -> ast.Module:
+def parse_python(path: str, text: str | bytes, *, compiled: bool = False) -> ast.Module:
     """The tree. `compiled` also finds what only the compiler refuses, such as a stray `return`."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(plain(text), path)
+            tree = ast.parse(plain(text) if isinstance(text, str) else text, path)
             if compiled:
                 compile(tree, path, "exec", dont_inherit=True)
     except SyntaxError as error:
