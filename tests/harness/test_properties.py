@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import tablua
 from tablua.errors import ConflictError, InputError
-from tablua.harness.transfer import export_runs, import_run
+from tablua.harness.exported import export_runs
+from tablua.harness.transfer import import_run
 from tablua.record import copying, reading
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60, phases=[Phase.generate])
@@ -155,9 +156,9 @@ def test_an_import_never_contradicts_the_record():
         ({"steps": "read"}, "steps is 'read'"),
         ({"works": "yes"}, "works is 'yes'"),
         ({"rows": {"meta": {}}}, "a table is 'meta'"),
-        ({"rows": {"candidate": {"1": [{"move": "a", "jev_p": 7}]}}}, "jev_p is 7"),
-        ({"rows": {"candidate": {"1": [{"jev_p": 1}]}}}, "the rows of candidate"),
-        ({"rows": {"state": {"1": [{"passed": "many"}]}}}, "passed is 'many'"),
+        ({"rows": {"candidate": {"n": 1, "move": "a", "jev_p": 7}}}, "jev_p is 7"),
+        ({"rows": {"candidate": {"n": [1, 2], "move": ["a"]}}}, "move of candidate"),
+        ({"rows": {"state": {"n": 1, "passed": "many"}}}, "passed is 'many'"),
     ],
 )
 def test_a_run_imports_whole_or_not_at_all(change, message):

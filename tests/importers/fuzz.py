@@ -12,6 +12,8 @@ from itertools import count
 from pathlib import Path
 
 import tablua
+from tablua.harness.exported import export_runs
+from tablua.harness.transfer import import_run
 from tablua.importers import import_logs
 from tablua.importers.source import read_entries
 from tests.importers import logs
@@ -39,7 +41,15 @@ OWN = {
     "works": True,
     "steps": [{"move": "a", "exit": 1, "passed": 1, "total": 2, "failing": ["x"]}],
 }
-SEEDS = [write(logs.CALLS) for write in logs.WRITERS] + [logs.lines([OWN])]
+
+
+def exported(run):
+    with tablua.open(":memory:") as record:
+        import_run(record, run)
+        return logs.lines(export_runs(record, [run["task"]]))
+
+
+SEEDS = [write(logs.CALLS) for write in logs.WRITERS] + [logs.lines([OWN]), exported(OWN)]
 
 
 def places(value):

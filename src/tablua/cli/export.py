@@ -19,7 +19,10 @@ from tablua.cli.terminal import note, print_json, progress
 from tablua.errors import InputError
 from tablua.plurals import counted
 
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": partial(lzma.open, preset=1)}
+_OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": partial(gzip.open, compresslevel=4),
+    ".xz": partial(lzma.open, preset=1),
+}
 
 
 @click.command(epilog="Example: tablua export runs.jsonl.xz")
@@ -30,7 +33,7 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": partial(lzma
 @json_option
 def export(file: str | None, out: str | None, tasks: tuple[str, ...], db: str, as_json: bool) -> None:
     """Write runs as JSON Lines, to FILE (.jsonl, .gz or .xz) or to standard output."""
-    from tablua.harness.transfer import export_runs
+    from tablua.harness.exported import export_runs
     from tablua.record import reading
 
     path = file or out or "-"
@@ -46,7 +49,7 @@ def export(file: str | None, out: str | None, tasks: tuple[str, ...], db: str, a
         names = list(tasks) or reading.tasks(record)
         runs = export_runs(record, names)
         lines = (
-            json.dumps(run).encode() + b"\n"
+            json.dumps(run, separators=(",", ":")).encode() + b"\n"
             for run in (runs if path == "-" else progress(runs, "Exporting", len(names)))
         )
         if path == "-":
@@ -60,14 +63,11 @@ def export(file: str | None, out: str | None, tasks: tuple[str, ...], db: str, a
 
 
 def _write(path: str, lines: Iterable[bytes]) -> None:
-    """An earlier file of that name stays whole until the new one is."""
-    draft = f"{path}.{os.getpid()}.part"
+    from tablua.drafts import drafted
+
+    opener = _OPENERS.get(os.path.splitext(path)[1].lower(), open)
     try:
-        with _OPENERS.get(os.path.splitext(path)[1].lower(), open)(draft, "wb") as file:
+        with drafted(path) as draft, opener(draft, "wb") as file:
             file.writelines(lines)
-        os.replace(draft, path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; choose a place that can be written") from error
-    finally:
-        if os.path.exists(draft):
-            os.remove(draft)

@@ -1,22 +1,20 @@
-"""A run to and from the JSON Lines form: one dict, with a dict for each step.
+"""A run into the record from the JSON Lines form: one dict, with a dict for each step.
 
-An imported step goes through the same journal and history as a live one.
+An imported step goes through the same journal and history as a live one. An exported run brings its rows.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from sqlite3 import Cursor
 from typing import Any, NamedTuple
 
 from tablua.errors import ConflictError, InputError, brief, misspelling_of
+from tablua.harness import exported
 from tablua.harness.journal import Entry, Journal
-from tablua.record import Call, Record, Result, checks, copying, patches, reading, writing
-from tablua.record import open as open_record
-from tablua.record.effects import KEYWORDS
+from tablua.record import Call, Record, Result, checks, copying, packing, reading, writing
 from tablua.record.observe import Reported, observe
-from tablua.record.rows import Moves
 from tablua.record.text import as_text, call_key, digest, stored
 
 _ENTRY = ("by", "propensity", "policy", "tokens_in", "tokens_out", "duration_ms", "call_id", "at")
@@ -49,55 +47,56 @@ def import_run(record: Record, run: Mapping[str, Any], *, relabel: bool = False)
     with checks.place(task), record.db.write() as sql:
         if not isinstance(run.get("steps"), list):
             checks.refuse("steps", run.get("steps"), "give a list of steps, each an object with a move")
-        steps = [_given(record, task, n, step) for n, step in enumerate(run["steps"], 1)]
-        facts = {**checks.facts({"agent": run.get("agent")}), **checks.facts(run.get("facts") or {})}
         known = reading.exists(record, task)
+        rows = exported.rows_of(run) if run.get("rows") else None
+        steps = [] if rows and not known else [_given(record, task, *s) for s in enumerate(run["steps"], 1)]
         had, sound = _stored_prefix(record, task, steps) if known else (0, 0)
-        if not known:
-            # From its content, so that two files that import one run agree on what it is.
-            content = [task, run.get("problem"), run.get("works"), facts, *map(_identity, steps)]
-            uid = f"{digest(str(content)):012x}"
-            writing.task(sql, task, checks.word("problem", _label(run.get("problem"))) or task, uid)
-            writing.facts(sql, (task, 0), facts)
-        if sound < len(steps):
-            for table in copying.STEP_TABLES if sound < had else ():
-                sql.execute(f"delete from tablua_{table} where task = ? and n > ?", (task, sound))
-            _append(sql, Journal(record, task, clock=lambda: None), steps[sound:])
+        was = reading.run_row(record, task) if known else None
+        works = checks.flag("works", run.get("works"))
 
-        ending = {key: run.get(key) for key in ("works", "ending", "reason")}
-        if not known or len(steps) > had or sound < had:
-            costs = sum(step.result.cost or 0 for step in steps if step.result)
-            writing.run(
-                sql,
-                task,
-                checks.word("at", run.get("at")) or writing.now(),
-                **ending,
-                steps=len(steps),
-                cost=costs or None,
-            )
-            patches.apply(record, task, run.get("rows") or {}, first=sound + 1 if known else 0)
-        elif ending["works"] is not None:
-            if not relabel and reading.run_row(record, task).works not in (None, ending["works"]):
+        ended_since = rows and "run" in rows and was and not was.ended and len(steps) == had
+        if was and sound == had >= len(steps) and not ended_since:
+            if works is not None and was.works not in (None, works) and not relabel:
                 raise _conflict(task, "verdict")
-            writing.run(sql, task, None, works=ending["works"])
-    return max(len(steps) - had, 0)
+        elif rows:
+            if was:
+                _reopen(sql, task, after=[0, *exported.step_numbers(rows)][sound])
+                sql.execute("delete from tablua_run where task = ?", (task,))
+            packing.write(sql, task, rows)
+            works = was.works if was and works is None else works
+        else:
+            if not known:
+                _announce(sql, task, run, steps)
+            if sound < had:
+                _reopen(sql, task, after=sound)
+            _append(sql, Journal(record, task, clock=lambda: None), steps[sound:])
+            _end(sql, task, run, steps)
+        if works is not None:
+            writing.run(sql, task, None, works=works)
+    return max(len(run["steps"]) - had, 0)
 
 
-def export_runs(record: Record, tasks: list[str]) -> Iterator[dict[str, Any]]:
-    """Each run in the form that `import_run` takes, and from which it writes the same rows.
+def _announce(sql: Cursor, task: str, run: Mapping[str, Any], steps: list[_Given]) -> None:
+    facts = {**checks.facts({"agent": run.get("agent")}), **checks.facts(run.get("facts") or {})}
+    # From its content, so that two files that import one run agree on what it is.
+    content = [task, run.get("problem"), run.get("works"), facts, *map(_identity, steps)]
+    problem = checks.word("problem", _label(run.get("problem"))) or task
+    writing.task(sql, task, problem, uid=f"{digest(str(content)):012x}")
+    writing.facts(sql, (task, 0), facts)
 
-    Whatever the plain keys would not bring back, such as candidates and holds, goes under "rows".
-    """
-    with open_record(":memory:") as scratch:
-        for task in tasks:
-            rows = copying.take(record, task)
-            run = _plain(record, rows)
-            import_run(scratch, run)
-            if missing := patches.between(copying.take(scratch, task), rows):
-                run["rows"] = missing
-            with scratch.db.write() as sql:
-                copying.delete(sql, task)
-            yield run
+
+def _reopen(sql: Cursor, task: str, after: int) -> None:
+    """Makes room for steps whose results have come in since."""
+    for table in copying.STEP_TABLES:
+        sql.execute(f"delete from tablua_{table} where task = ? and n > ?", (task, after))
+
+
+def _end(sql: Cursor, task: str, run: Mapping[str, Any], steps: list[_Given]) -> None:
+    at = checks.word("at", run.get("at")) or writing.now()
+    cost = sum(step.result.cost or 0 for step in steps if step.result) or None
+    writing.run(
+        sql, task, at, ending=run.get("ending"), reason=run.get("reason"), steps=len(steps), cost=cost
+    )
 
 
 def _given(record: Record, task: str, n: int, step: Any) -> _Given:
@@ -173,53 +172,6 @@ def _conflict(task: str, what: str) -> ConflictError:
         f"run {brief(task)} is already recorded with another {what}; "
         "history is never overwritten, so give this run another task name"
     )
-
-
-def _plain(record: Record, rows: copying.RunRows) -> dict[str, Any]:
-    run, facts = rows.run, dict(rows.run.facts)
-    decisions, actions, extras = (
-        {row["n"]: row for row in rows.tables[table] if row.get("i", 1) == 1}
-        for table in ("decision", "action", "step")
-    )
-    steps, stage = [], ""
-    for step in reading.stored_steps(record, run.task):
-        if step.call is None:
-            continue
-        columns = {**decisions.get(step.n, {}), **actions.get(step.n, {}), **extras.get(step.n, {})}
-        result = step.result._asdict() if step.result else {}
-        result["effects"] = [effect for effect in result.get("effects", ()) if effect[0] not in KEYWORDS]
-        result["failing"] = [test if any(test[1:]) else test.name for test in result.get("failing", ())]
-        plain = {
-            "move": step.call.move,
-            "stage": step.state.stage if step.state and step.state.stage != stage else None,
-            "facts": step.facts,
-            **{key: columns.get(key) for key in ("cmd", "output")},
-            **{key: result.get(key) for key in Reported.__annotations__},
-            **{
-                key: columns[key]
-                for key in _ENTRY
-                if columns.get(key) not in (None, Entry._field_defaults[key])
-            },
-        }
-        for kind, usual in (("changing", Moves().changes), ("waiting", ())):
-            # Said whenever a file with other moves, or with none named, would guess wrong.
-            if getattr(step.call, kind) or step.call.move in usual:
-                plain[kind] = getattr(step.call, kind)
-        stage = step.state.stage if step.state else stage
-        steps.append({**_without_blanks(plain), "outcome": result.get("outcome")})
-    agent = facts.pop("agent", None)
-    ending = None if run.ending == "finished" else run.ending
-    head = {"task": run.task, "problem": run.problem, "agent": agent, "facts": facts, "works": run.works}
-    at = next((row["at"] for row in rows.tables["run"]), None)
-    return {**_without_blanks({**head, "ending": ending, "reason": run.reason, "at": at}), "steps": steps}
-
-
-def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in values.items()
-        if value not in (None, [], {}) and (value != "" or key in ("stage", "cmd", "output"))
-    }
 
 
 def _label(value: object) -> object:

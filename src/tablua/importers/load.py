@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 import tablua.record
 from tablua.errors import ConflictError, InputError
+from tablua.harness.exported import EditedError
 from tablua.harness.transfer import import_run
 from tablua.importers.formats import OWN, Format, named_format, open_log
 from tablua.importers.labels import Labels
-from tablua.importers.log import Found, Json, Log, text
+from tablua.importers.log import Found, Json, Log, objs, text
 from tablua.importers.source import LOG_SUFFIXES, unpacked
 from tablua.record import Record, checks, reading
 from tablua.record.rows import Moves
@@ -24,6 +25,9 @@ from tablua.record.text import as_text, digest
 
 PathLike = str | os.PathLike[str]
 Watch = Callable[[Iterable[Any], str, int | None], Iterable[Any]]  # items, a label, how many if known
+
+_BATCH = 500  # steps
+_EDITED = 'the "rows" of a run that was edited after its export; its steps were imported without them'
 
 
 class PassedOver(NamedTuple):
@@ -124,13 +128,11 @@ class _Importer:
             if not named:
                 _require_log_name(path)
             format, log = open_log(path, self.format, named)
-            report.format = format.name
-            for found in watch(format.read(log), "Importing runs", None):
-                try:
-                    self._take(found, (str(path), path.name, unpacked(path).stem, log.name), report)
-                except (InputError, ConflictError) as error:
-                    log.pass_over(str(error), found.line)
-                    report.failed = True
+            report.format, names = format.name, (str(path), path.name, unpacked(path).stem, log.name)
+            for batch in _batches(watch(format.read(log), "Importing runs", None)):
+                with self.open().db.write():
+                    for found in batch:
+                        self._take_or_report(found, names, log, report)
         except (InputError, RecursionError) as error:
             reason = str(error) if isinstance(error, InputError) else "nested too deeply to read"
             report.passed_over.append(PassedOver(None, reason))
@@ -138,8 +140,18 @@ class _Importer:
         lines = sorted(PassedOver(line, reason, times) for reason, (line, times) in log.passed_over.items())
         report.passed_over[:0] = lines
         # A log may hold what we have no use for, but in our own form each line passed over is a run lost.
-        report.failed |= report.format == OWN.name and bool(report.passed_over)
+        report.failed |= report.format == OWN.name and any(p.reason != _EDITED for p in report.passed_over)
         return report
+
+    def _take_or_report(self, found: Found, names: tuple[str, ...], log: Log, report: FileReport) -> None:
+        try:
+            self._take(found, names, report)
+        except EditedError:
+            log.pass_over(_EDITED, found.line)
+            self._take_or_report(found._replace(run={**found.run, "rows": None}), names, log, report)
+        except (InputError, ConflictError) as error:
+            log.pass_over(str(error), found.line)
+            report.failed = True
 
     def _take(self, found: Found, file_names: tuple[str, ...], report: FileReport) -> None:
         run, own = found.run, report.format == OWN.name
@@ -177,6 +189,22 @@ class _Importer:
             name for name in wider_names if name in self.labels and not reading.exists(self.open(), name)
         ]
         return self.labels.result([task, *wider])
+
+
+def _batches(runs: Iterable[Found]) -> Iterator[list[Found]]:
+    """Short runs share a commit. They are read before it begins, so that other writers get their turn."""
+    batch, size = list[Found](), 0
+    try:
+        for found in runs:
+            batch.append(found)
+            size += 1 + len(objs(found.run.get("steps")))
+            if size >= _BATCH:
+                yield batch
+                batch, size = [], 0
+    except (InputError, RecursionError):
+        yield batch  # what came before the damage is sound
+        raise
+    yield batch
 
 
 def _require_log_name(path: Path) -> None:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from functools import cache
 from sqlite3 import Cursor
 from typing import Any, NamedTuple
 
 from tablua.errors import ConflictError, brief
 from tablua.record import reading, writing
 from tablua.record.record import Record
-from tablua.record.rows import RunRow
+from tablua.record.record import open as open_record
+from tablua.record.rows import OUTCOMES, RunRow
 
 STEP_TABLES = (
     *("state", "candidate", "prediction", "feature", "hold", "decision"),
@@ -17,6 +20,10 @@ STEP_TABLES = (
 RUN_TABLES = ("task", *STEP_TABLES, "run")
 # What a run keeps for its host, and calls still under way, never leave their file.
 _PRIVATE_TABLES = ("kept", "pending")
+_GATES = """gateset in (select gateset from {0}.tablua_task where task = ?1 and gateset != ''
+  union select gateset from {0}.tablua_switch where task = ?1 and gateset != '')"""
+# The original has words of its own for a step that did not complete.
+_READ_AS = {"outcome": f"iif(outcome in {OUTCOMES}, outcome, 'broken')"}
 
 
 class RunRows(NamedTuple):
@@ -26,19 +33,45 @@ class RunRows(NamedTuple):
     tables: dict[str, list[dict[str, Any]]]  # by the table's name, less "tablua_"
 
 
+@cache
+def layout() -> dict[str, dict[str, str]]:
+    """The columns that a run takes from one file to another, with their types. `task` is given apart."""
+    with open_record(":memory:") as blank:
+        return {
+            table: {name: kind for name, kind in columns(blank, table).items() if name not in ("id", "task")}
+            for table in (*RUN_TABLES, "gate")
+        }
+
+
+def rows_of_run(table: str, schema: str = "main") -> str:
+    """The end of a query for one table's rows of the run `?1`."""
+    return f"from {schema}.tablua_{table} where {_GATES.format(schema) if table == 'gate' else 'task = ?1'}"
+
+
+def read_as(column: str) -> str:
+    return _READ_AS.get(column, f'"{column}"')
+
+
+@cache
+def selection(table: str) -> str:
+    """The query for one table's rows of a run, in the columns of its `layout`."""
+    return f"select {', '.join(map(read_as, layout()[table]))} {rows_of_run(table)}"
+
+
+def insertion(table: str, names: Iterable[str], source: str = "") -> str:
+    """The statement that adds the rows that are not there yet, from parameters or from a query."""
+    quoted = [f'"{name}"' for name in names]
+    source = source or f"values ({', '.join('?' * len(quoted))})"
+    return f"insert into main.tablua_{table} ({', '.join(quoted)}) {source} on conflict do nothing"
+
+
 def take(record: Record, task: str) -> RunRows:
     with record.db.snapshot():
-        run = reading.run_row(record, task)
         tables = {
-            table: record.db.dicts(f"select * from tablua_{table} where task = ?", (task,))
-            for table in RUN_TABLES
+            table: [dict(zip(names, row, strict=True)) for row in record.db.rows(selection(table), (task,))]
+            for table, names in layout().items()
         }
-        sets = dict.fromkeys(row["gateset"] for row in tables["task"] + tables["switch"] if row["gateset"])
-        query = "select * from tablua_gate where gateset = ?"
-        tables["gate"] = [gate for gateset in sets for gate in record.db.dicts(query, (gateset,))]
-    for row in tables["task"]:
-        del row["id"]  # its place in this one file
-    return RunRows(run, tables)
+        return RunRows(reading.run_row(record, task), tables)
 
 
 def put(record: Record, rows: RunRows, task: str | None = None) -> None:
@@ -84,16 +117,9 @@ def columns(record: Record, table: str) -> dict[str, str]:
 
 
 def insert(record: Record, table: str, rows: list[dict[str, Any]]) -> None:
-    """Adds the rows that are not there yet. Only the columns that this record's own table has are taken."""
-    known = columns(record, table) if rows else {}
-    by_columns: dict[tuple[str, ...], list[dict[str, Any]]] = {}
-    for row in rows:
-        by_columns.setdefault(tuple(row), []).append(row)
-    for given, alike in by_columns.items():
-        names = [name for name in given if name in known]
-        listed, marks = ", ".join(f'"{name}"' for name in names), ", ".join("?" * len(names))
-        values = [[row[name] for name in names] for row in alike]
+    """Adds those of some like rows that are not there yet, in the columns that this record's table has."""
+    if rows:
+        known = columns(record, table)
+        names = [name for name in rows[0] if name in known]
         with record.db.write() as sql:
-            sql.executemany(
-                f"insert into tablua_{table} ({listed}) values ({marks}) on conflict do nothing", values
-            )
+            sql.executemany(insertion(table, names), [[row[name] for name in names] for row in rows])
