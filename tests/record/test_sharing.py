@@ -1,5 +1,7 @@
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -129,3 +131,26 @@ def test_pruning_runs_spares_those_with_no_ending(db):
         pruning.prune(t, pruning.plan(t, whole_runs=True))
         assert reading.tasks(t) == ["still going"]
     assert b"private" not in db.read_bytes()
+
+
+def test_sharing_takes_no_write_lock_on_the_hosts_own_file(db, tmp_path):
+    with closing(sqlite3.connect(db)) as host, tablua.open(host) as t, tablua.open(":memory:") as shared:
+        t.run("a")
+        host.execute("begin immediate")
+        assert share(t, shared) == (1, 0, 0)
+    assert [path.name for path in tmp_path.iterdir()] == [db.name]
+
+
+def test_a_file_of_the_originals_is_shared_and_left_as_it_was(data, db):
+    db.write_bytes(before := (data / "original" / "original-v6.sqlite").read_bytes())
+    with tablua.open(db, readonly=True) as t, tablua.open(":memory:") as shared:
+        assert share(t, shared).copied == t.db.value("select count(*) from tablua_run") > 0
+        steps = [[step[:3] for step in run] for run in histories(t)]
+        assert [[step[:3] for step in run] for run in histories(shared)] == steps
+    assert db.read_bytes() == before
+
+
+def test_a_link_to_the_record_is_the_record(db, tmp_path):
+    (link := tmp_path / "link.sqlite").symlink_to(db)
+    with tablua.open(db) as t, tablua.open(link) as same, pytest.raises(InputError, match="itself"):
+        share(t, same)

@@ -43,17 +43,22 @@ def for_writing(path: str, patience: float) -> sqlite3.Connection:
 
 def for_reading(path: str, patience: float) -> sqlite3.Connection:
     """Never changes the file, and leaves no other file beside it."""
+    connection = _connect(reading_uri(path), patience)
+    connection.execute("pragma query_only = on")
+    return connection
+
+
+def reading_uri(path: str, tidy: bool = True) -> str:
+    """For a reader, which never changes the file. Unless `tidy`, it counts on another to clear up."""
     full = os.path.realpath(path)
     if os.path.exists(f"{full}-wal"):
         mode = "mode=ro"
     elif os.access(full, os.W_OK) and os.access(os.path.dirname(full), os.W_OK):
-        mode = "mode=rw"  # only such a connection removes its -wal and -shm files when it closes
+        mode = "mode=rw" if tidy else "mode=ro"  # only rw removes the -wal and -shm files when it closes
     else:
         mode = "mode=ro&immutable=1"
     escaped = full.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
-    connection = _connect(f"file:{escaped}?{mode}", patience, uri=True)
-    connection.execute("pragma query_only = on")
-    return connection
+    return f"file:{escaped}?{mode}"
 
 
 def in_memory(source: sqlite3.Connection) -> sqlite3.Connection:
@@ -64,8 +69,8 @@ def in_memory(source: sqlite3.Connection) -> sqlite3.Connection:
     return copy
 
 
-def _connect(target: str, patience: float, uri: bool = False) -> sqlite3.Connection:
-    connection = sqlite3.connect(target, patience, isolation_level=None, check_same_thread=False, uri=uri)
+def _connect(target: str, patience: float) -> sqlite3.Connection:
+    connection = sqlite3.connect(target, patience, isolation_level=None, check_same_thread=False, uri=True)
     connection.execute("pragma trusted_schema = off")
     return connection
 

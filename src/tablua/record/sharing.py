@@ -1,24 +1,39 @@
-"""Copies finished runs to a file that several agents learn from."""
+"""Copies finished runs to a file that several agents learn from. SQLite itself moves the rows."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from sqlite3 import Cursor
 from typing import Any, NamedTuple
 
 from tablua.errors import InputError
-from tablua.record import copying, reading
+from tablua.record import connect, copying, reading, writing
 from tablua.record.record import Record
 from tablua.record.rows import RunRow
 from tablua.record.text import digest
 
-_BATCH = 500  # steps in one transaction, so that other writers get their turn
+_BATCH = 5000  # steps in one transaction, so that other writers get their turn
 _VERSION = """
-select (select count(*) from tablua_outcome where task = ?1),
-  exists (select 1 from tablua_action where task = ?1 and (cmd != '' or output != '')),
-  (select json_array(works, shipped, ending) from tablua_run where task = ?1),
-  (select json_array(count(*), total(n * value)) from tablua_label where task = ?1)
+select (select count(*) from {0}.tablua_outcome where task = ?1),
+  exists (select 1 from {0}.tablua_action where task = ?1 and (cmd != '' or output != '')),
+  (select json_array(works, shipped, ending) from {0}.tablua_run where task = ?1),
+  (select json_array(count(*), total(n * value)) from {0}.tablua_label where task = ?1)
 """
+# What takes the place of each column that may hold free text. The functions are those of `_HIDERS`.
+_WITHOUT_TEXT = {
+    "state": {"ask": "''", "cause": "iif(cause = '', '', label(cause))", "versions": "'{}'"},
+    "action": {"cmd": "''", "output": "''", "target": "''"},
+    "outcome": {"note": "''", "failing": "iif(failing = '[]', failing, hashed_list(failing))"},
+    "step": {"reasons": "iif(reasons is null, null, hashed_list(reasons))", "call_id": "null"},
+    "effect": {"arg": "iif(arg = '', '', hashed(arg))"},
+    "feature": {"form": "label(form)"},
+    "fact": {"value": "fact(name, value)"},
+    "run": {"reason": "''"},
+}
 
 
 class Shared(NamedTuple):
@@ -31,8 +46,9 @@ class _Version(NamedTuple):
     """What can change in a run that has ended."""
 
     steps: int
-    verdicts: tuple[object, ...]
-    has_text: bool
+    has_text: int
+    ending: str | None
+    labels: str
 
 
 def share(record: Record, to: Record, *, text: bool = False, tasks: Iterable[str] | None = None) -> Shared:
@@ -40,66 +56,119 @@ def share(record: Record, to: Record, *, text: bool = False, tasks: Iterable[str
 
     Without `text`, no command, output, ask, note, reason, test name or path is copied.
     """
-    if record.db.path is not None and record.db.path == to.db.path:
+    if record is to or (record.db.path and to.db.path and os.path.samefile(record.db.path, to.db.path)):
         raise InputError(f"{to.db.name} is the record itself; share to another file")
-    copied = ended = unfinished = 0
-    batch: list[tuple[copying.RunRows, _Version]] = []
-    for task in reading.tasks(record) if tasks is None else tasks:
-        run = reading.run_row(record, task)
-        ended += run.ended
-        unfinished += not run.ended
-        version = _version(record, task)
-        version = version._replace(has_text=text and version.has_text)
-        if run.ended and _outdated(to, run, version) is not None:
-            rows = copying.take(record, task)
-            if not text:
-                rows.tables["step"] += copying.missing_digests(record, run)
-                rows = _without_text(rows)
-            batch.append((rows, version))
-        if sum(version.steps + 1 for _, version in batch) >= _BATCH:
-            copied += _put(to, batch)
-            batch = []
-    copied += _put(to, batch)
+    if to.db.borrowed:
+        raise InputError("a shared record cannot be on the host's connection; open it by its path")
+    tasks = reading.tasks(record) if tasks is None else tasks
+    copied = ended = unfinished = size = 0
+    batch: list[tuple[RunRow, list[dict[str, Any]]]] = []
+    with _as_source(record, to):
+        for task in tasks:
+            if not (version := _version(to, "source", task)):
+                unfinished += 1
+                continue
+            ended += 1
+            run = reading.run_row(record, task)
+            if _outdated(to, run, version, text) is not None:
+                batch.append((run, [] if text else copying.missing_digests(record, run)))
+                size += version.steps + 10  # a run costs about as much as ten steps
+            if size >= _BATCH:
+                copied += _put(to, batch, text)
+                batch, size = [], 0
+        copied += _put(to, batch, text)
     to.db.settle()
     return Shared(copied, ended - copied, unfinished)
 
 
-def _put(to: Record, batch: list[tuple[copying.RunRows, _Version]]) -> int:
+@contextmanager
+def _as_source(record: Record, to: Record) -> Iterator[None]:
+    """Lets the statements of `to` read `record`, as the schema `source`."""
+    [(_, _, path), *_] = record.db.rows("pragma database_list")
+    to.db.rows("attach ? as source", (connect.reading_uri(path, tidy=False) if path else ":memory:",))
+    try:
+        with to.db.snapshot() as sql:
+            connection = sql.connection
+        for name, function in _HIDERS.items():
+            connection.create_function(name, -1, function)
+        if not path:
+            with record.db.snapshot() as sql:
+                image = bytearray(sql.connection.serialize())
+            image[18:20] = 1, 1  # its header may still ask for a write-ahead log, which memory cannot have
+            connection.deserialize(image, name="source")
+        yield
+    finally:
+        to.db.rows("detach source")
+
+
+def _put(to: Record, batch: list[tuple[RunRow, list[dict[str, Any]]]], text: bool) -> int:
     copied = 0
     with to.db.write() as sql:
-        for rows, version in batch:
-            # Asked again under the lock: another process may be sharing the same runs.
-            if (stale := _outdated(to, rows.run, version)) is not None:
-                copying.delete(sql, stale)
-                copying.put(to, rows, f"{rows.run.task.removesuffix(f'@{rows.run.uid}')}@{rows.run.uid}")
+        for run, digests in batch:
+            # Asked again under the lock: the run may have been resumed, or another process have shared it.
+            version = _version(to, "source", run.task)
+            if version and (stale := _outdated(to, run, version, text)) is not None:
+                if stale:
+                    copying.delete(sql, stale)
+                name = _copy(sql, run, text)
+                copying.insert(to, "step", [{**row, "task": name} for row in digests])
                 copied += 1
     return copied
 
 
-def _outdated(to: Record, run: RunRow, version: _Version) -> str | None:
+def _copy(sql: Cursor, run: RunRow, text: bool) -> str:
+    """Returns the name of the copy."""
+    task, problem = (run.task, run.problem) if text else (_label(run.task), _label(run.problem))
+    name = f"{task.removesuffix(f'@{run.uid}')}@{run.uid}"
+    [(at,)] = sql.execute("select max(at) from source.tablua_task where task = ?", (run.task,)).fetchall()
+    writing.task(sql, name, problem, run.uid, run.gateset, run.trial, run.arm, at)
+    for table in (*copying.STEP_TABLES, "run"):
+        sql.execute(_statement(table, text), (run.task, name))
+    sql.execute(_statement("gate", text), (run.task,))
+    return name
+
+
+@cache
+def _statement(table: str, text: bool) -> str:
+    """Copies one table's rows of the run `?1` to the run `?2`."""
+    columns = {name: copying.read_as(name) for name in copying.layout()[table]}
+    if not text:
+        columns |= _WITHOUT_TEXT.get(table, {})
+    if table != "gate":  # runs share those
+        columns["task"] = "?2"
+    query = f"select {', '.join(columns.values())} {copying.rows_of_run(table, 'source')}"
+    return copying.insertion(table, columns, query)
+
+
+def _outdated(to: Record, run: RunRow, ours: _Version, text: bool) -> str | None:
     """The name of the copy that this version of a run replaces: "" if there is none, None if it stays."""
     name: str | None = to.db.value("select task from tablua_task where uid = ?", (run.uid,))
     if name is None:
         return ""
     if not name.endswith(f"@{run.uid}"):
         return None  # that is the run itself, and no copy
-    theirs = _version(to, name)
-    relabelled = version.verdicts != theirs.verdicts and not run.task.endswith(f"@{run.uid}")
-    better = version.steps == theirs.steps and (relabelled or version.has_text > theirs.has_text)
-    return name if version.steps > theirs.steps or better else None
+    theirs = _version(to, "main", name)
+    if theirs is None or ours.steps != theirs.steps:
+        return name if theirs is None or ours.steps > theirs.steps else None
+    is_copy = run.task.endswith(f"@{run.uid}")
+    relabelled = (ours.ending, ours.labels) != (theirs.ending, theirs.labels) and not is_copy
+    return name if relabelled or (text and ours.has_text > theirs.has_text) else None
 
 
-def _version(record: Record, task: str) -> _Version:
-    [(steps, has_text, *verdicts)] = record.db.rows(_VERSION, (task,))
-    return _Version(steps, tuple(verdicts), bool(has_text))
+def _version(to: Record, schema: str, task: str) -> _Version | None:
+    """None for a run that has not ended."""
+    version = _Version(*to.db.rows(_VERSION.format(schema), (task,))[0])
+    return version if version.ending else None
 
 
+@lru_cache(maxsize=1024)  # the same tests fail step after step
 def _hashed(text: str) -> str:
     """Equal texts stay equal, which is all that a history needs of them."""
     return text and f"{digest(text):012x}"
 
 
-def _hashed_list(listed: str | None) -> str | None:
+@lru_cache(maxsize=64)
+def _hashed_list(listed: str) -> str:
     def walk(value: Any) -> Any:
         return [walk(item) for item in value] if isinstance(value, list) else _hashed(str(value))
 
@@ -116,30 +185,14 @@ def _label(value: Any) -> Any:
     return _hashed(value) if free else value
 
 
-def _blank(_: object) -> str:
-    return ""
+def _fact(name: str, value: Any) -> Any:
+    is_path = "/" in str(value) and name not in ("agent", "model")
+    return _hashed(str(value)) if is_path else _label(value)
 
 
-_FREE_TEXT: dict[str, dict[str, Callable[[Any], object]]] = {
-    "state": {"ask": _blank, "cause": _label, "versions": lambda _: "{}"},
-    "action": {"cmd": _blank, "output": _blank, "target": _blank},
-    "outcome": {"note": _blank, "failing": _hashed_list},
-    "step": {"reasons": _hashed_list, "call_id": lambda _: None},
-    "effect": {"arg": _hashed},
-    "feature": {"form": _label},
-    "fact": {"value": _label},
-    "run": {"reason": _blank},
+_HIDERS: dict[str, Callable[..., Any]] = {
+    "hashed": _hashed,
+    "hashed_list": _hashed_list,
+    "label": _label,
+    "fact": _fact,
 }
-
-
-def _without_text(rows: copying.RunRows) -> copying.RunRows:
-    for fact in rows.tables["fact"]:
-        if "/" in str(fact["value"]) and fact["name"] not in (
-            "agent",
-            "model",
-        ):  # a path, unless it names a model
-            fact["value"] = _hashed(fact["value"])
-    for table, columns in _FREE_TEXT.items():
-        for row in rows.tables[table]:
-            row.update({column: hide(row[column]) for column, hide in columns.items()})
-    return rows._replace(run=rows.run._replace(task=_label(rows.run.task), problem=_label(rows.run.problem)))
