@@ -18,7 +18,8 @@ from tablua.agent.sandbox import Sandbox
 from tablua.cli.agent_models import Models
 from tablua.cli.agents import AgentOptions
 from tablua.cli.live import LiveView
-from tablua.cli.terminal import command, note, one_line, plain, print_json
+from tablua.cli.terminal import command, note, one_line, print_json
+from tablua.escapes import plain
 from tablua.harness import Harness, Run
 from tablua.plurals import counted
 

@@ -6,7 +6,6 @@ import difflib
 import hashlib
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from stat import S_ISDIR
 
 from tablua.agent.protocols import WritingError
 from tablua.agent.sandbox import scratch
+from tablua.drafts import drafted
 from tablua.errors import InputError, brief
 from tablua.program.files import GENERATED, VERSION_CONTROL, File, check_path, is_secret
 from tablua.program.syntax import lines_of
@@ -229,10 +229,5 @@ def _digest(file: Path) -> str:
 
 
 def _replace(file: Path, data: bytes) -> None:
-    """Write a file at one stroke, keeping its mode."""
-    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".tablua-") as beside:
-        new = Path(beside, file.name)
-        new.write_bytes(data)
-        if file.exists():
-            shutil.copymode(file, new)
-        new.replace(file)
+    with drafted(file) as draft:
+        draft.write_bytes(data)
