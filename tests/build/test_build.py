@@ -14,6 +14,7 @@ from werkzeug.serving import make_server
 from tablua.agent.build.scaffold import TEST_SETTINGS
 from tablua.program.files import read_folder, texts, write_folder
 from tests.agent.projects import contents, rows, steps
+from tests.agent.servers import completion, failure
 from tests.build.samples import as_files, reply, whole, written
 
 FEATURE, INDEX, STEPS = "features/app.feature", "templates/index.html", "tests/steps.py"
@@ -129,7 +130,7 @@ def test_expenses_survives_bad_replies_and_runs_without_tablua(build, db, tmp_pa
             f"{FEATURE}\n```gherkin\nFeature: Expenses\n```",
             reply(EXPENSES, FEATURE),
             reply(EXPENSES, *code, old="import secrets", new="import no_such_module"),
-            reply(EXPENSES, "app.py") + "\ntests/conftest.py\n```\n```",
+            reply(EXPENSES, "app.py") + "\ntests/conftest.py\n```\nimport os\n```",
         ],
         *("my expenses", "--yes", "--dir", "money"),
     )
@@ -210,5 +211,81 @@ def test_a_file_that_appears_meanwhile_is_not_overwritten(build, tmp_path):
         (tmp_path / "app" / "app.py").write_text("mine")
         return reply(BOOKS, "app.py", INDEX, "templates/new.html")
 
-    assert "changed meanwhile" in build([reply(BOOKS, FEATURE), writer], "books", "--yes", ok=False).stderr
+    said = build([reply(BOOKS, FEATURE), writer], "books", "--yes", ok=False).stderr
+    assert "changed meanwhile" in said and "tablua program write draft" in said
     assert contents(tmp_path / "app") == {"app.py": b"mine"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("\ufeff" + PLANTS[FEATURE], "byte order mark"), (PLANTS[FEATURE] + "oops\n", "'oops'")],
+)
+def test_a_shipped_feature_that_cannot_run_is_named_before_any_model_is_called(build, tmp_path, text, cause):
+    write_folder(as_files({**whole("plants"), FEATURE: text}), tmp_path / "app")
+    done = build([], "count them", "--dir", "app", "--yes", ok=False)
+    assert FEATURE in done.stderr and cause in done.stderr and done.prompts == []
+
+
+def test_a_build_that_is_alive_cannot_be_resumed(build, db):
+    refused = []
+
+    def while_it_waits(_):
+        refused.append(build([], "--resume", ok=False))
+        return reply(BOOKS, FEATURE)
+
+    assert build([while_it_waits], "books", ok=False).returncode == 3
+    assert "build-app is still running" in refused[0].stderr
+    assert steps(db) == [("write_feature", "complete")]
+
+
+NOTES = """Feature: Notes
+  Scenario: Add a note
+    Given I open "/"
+    When I type "Sample note" into "Note"
+    And I press "Add"
+    Then I see "Sample note"
+"""
+NO_POST = """import sqlite3
+from flask import Flask, redirect, render_template, request
+
+app = Flask(__name__)
+
+def sql(query, *values):
+    with sqlite3.connect("app.db") as db:
+        return db.execute(query, values).fetchall()
+
+sql("create table if not exists notes (content text)")
+
+@app.route("/")
+def index():
+    return render_template("index.html", rows=sql("select * from notes"))
+"""
+POST = """@app.post("/add")
+def add():
+    sql("insert into notes values (?)", request.form["note"])
+    return redirect("/")
+"""
+FORM = (
+    '<form method="post" action="/add"><label>Note <input name="note"></label><button>Add</button></form>\n'
+)
+
+
+def test_a_small_models_usual_slips_each_get_a_prompt_that_says_what_to_do(build, db, tmp_path):
+    done = build(
+        [
+            f"Here is the feature.\n\n{NOTES}\nIt adds a note.",
+            completion(f"app.py\n```python\n{NO_POST}```\n\nindex.html\n```html\n<ht", finish="length"),
+            f"```html\n{FORM}```",
+            failure(400, "the request exceeds the available context size"),
+            f"Add this to app.py:\n```python\n{POST}```\nThen run app.py:\n```bash\npython app.py\n```",
+            f"{INDEX}\n```\n{FORM}{{% for row in rows %}}<p>{{{{ row[0] }}}}{{% endfor %}}\n```",
+        ],
+        *("short notes", "--yes"),
+    )
+    assert {outcome for _, outcome in steps(db)} == {"complete"}
+    assert "Left out: the end of the reply" in done.stdout
+    _, code, _, too_long, route, loop = done.prompts
+    assert 'a field labelled "Note", a button "Add"' in code
+    assert "app.py needs an @app.post route" in route and len(route) < len(too_long) < 2000
+    assert f"corrected {INDEX}" in loop and "must loop over them" in loop
+    assert POST in (tmp_path / "app" / "app.py").read_text()

@@ -11,7 +11,7 @@ import click
 
 from tablua.cli.agents import AgentOptions, agent_options
 from tablua.cli.live import LiveView
-from tablua.cli.terminal import note, one_line
+from tablua.cli.terminal import command, note, one_line
 from tablua.errors import InputError, MissingExtraError
 
 DEFAULT_FOLDER = Path("app")
@@ -65,9 +65,8 @@ def build(request: str, folder: Path | None, options: AgentOptions) -> None:
     target.mkdir(parents=True, exist_ok=True)
     try:
         with scratch() as temporary:
-            world = BuildWorld(
-                Project(sandbox, temporary / "app", skip=record), request, person, yes=options.yes
-            )
+            project = Project(sandbox, temporary / "app", skip=record)
+            world = BuildWorld(project, request, person, yes=options.yes)
             code = run_world(f"build-{target.resolve().name}", world, options, models)
     finally:
         with suppress(OSError):
@@ -75,4 +74,6 @@ def build(request: str, folder: Path | None, options: AgentOptions) -> None:
                 target.rmdir()  # which goes only if nothing was shipped
     if code == 0:
         note(f"Run it: cd {shlex.quote(str(target))} && flask run")
+    elif code == 1 and project.workspace.edits:
+        note(f"Get its draft: {command('program', 'write', 'draft', db=options.db)}")
     sys.exit(code)

@@ -68,6 +68,8 @@ def read_verdict(verdict: Verdict, app: Mapping[str, str]) -> Findings:
 def _failure(case: Case) -> Failure:
     notes = dict(case.properties)
     reason = re.sub(r"^(failed on setup with \"|AssertionError: |Failed: )+", "", case.reason)
+    if reason.startswith("File") and (said := re.findall(r"^E +(\w+Error: .*)", case.detail, re.MULTILINE)):
+        reason = f"{reason}: {said[-1]}"  # a syntax error gives its place first, and its cause last
     reason = re.sub(r"^(?:[a-z_0-9]+\.)+(?=[A-Z]\w+: )", "", reason)
     if reason.startswith("StepDefinitionNotFoundError"):
         reason = "no step is defined for this line"

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
-from tablua.agent.build.findings import Findings
 from tablua.agent.build.memory import Memory
-from tablua.agent.build.scaffold import FEATURE, STEPS, is_scaffold
+from tablua.agent.build.scaffold import CODE, FEATURE, PAGE, STEPS, is_scaffold
 from tablua.program.syntax import language
 from tablua.record import History
 
@@ -26,7 +26,6 @@ MOVES = {
     "publish": "Show the person the app, and write it to their folder if they say yes.",
     "blocked": "Give up, and tell the person what still fails.",
 }
-PAGE = "templates/index.html"
 
 _FEATURE_TRIES = 4
 _ROUNDS_BEFORE_HELP = 4
@@ -42,6 +41,10 @@ _MENDING = (
     "run_check",
     "run_test",
 )
+# What a failure's reason says of where the fault is.
+_PAGE_ALONE = re.compile(r"the page has no|submits no form|cannot take|was not sent")
+_PAGE_OR_ROUTE = re.compile(r"is not there(?!.*was not sent)|no row shows|before it was typed")
+_ERROR_IN_CODE = re.compile(r"\w+Error: ")
 
 
 def in_order(stage: str, history: History, memory: Memory, app: Mapping[str, str]) -> list[str]:
@@ -55,7 +58,7 @@ def in_order(stage: str, history: History, memory: Memory, app: Mapping[str, str
     if stage != "building":
         given_up = ["blocked"] * (memory.tries >= _FEATURE_TRIES)
         return list(dict.fromkeys([*given_up, "write_feature", "think", "read_help", "blocked"]))
-    kinds = {kind for kind, _, _ in memory.breaks}
+    kinds = set(memory.break_kinds)
     written = history.moves.get("write_feature")
     feature_was_doubted = written is not None and written.last.stage == "building"
     fresh = memory.tries == 0
@@ -63,7 +66,7 @@ def in_order(stage: str, history: History, memory: Memory, app: Mapping[str, str
         "undo": memory.before is not None and "Regressed" in history.change_effects,
         "blocked": memory.tries >= _TRIES_BEFORE_GIVING_UP,
         "write_feature": history.rounds >= _ROUNDS_BEFORE_A_NEW_FEATURE and not feature_was_doubted,
-        "write_code": "app.py" not in app,
+        "write_code": CODE not in app,
         "write_page": bool(_missing_page(memory)) or (fresh and bool(kinds & {"press", "field"})),
         "write_steps": "line" in kinds,
         **{
@@ -86,28 +89,30 @@ def file_for(move: str, memory: Memory, app: Mapping[str, str]) -> str:
     missing = _missing_page(memory)
     page = missing or (PAGE if PAGE in app else _own(app, "html") or PAGE)
     if move == "write_feature" or memory.findings is None:
-        return _own(app, "feature") or FEATURE
+        return _own(memory.edits, "feature") or _own(app, "feature") or FEATURE
     if move in ("write_code", "write_page", "write_steps"):
-        return {"write_code": "app.py", "write_page": page, "write_steps": STEPS}[move]
-    return missing or _at_fault(memory.findings, {kind for kind, _, _ in memory.breaks}, page, app)
+        return {"write_code": CODE, "write_page": page, "write_steps": STEPS}[move]
+    return missing or _at_fault(memory, page, app)
 
 
 def _missing_page(memory: Memory) -> str | None:
     """The template that the first failure lacks. One that nothing has asked for yet can wait."""
-    failures = memory.findings.failures if memory.findings else []
-    _, lacks, name = failures[0].reason.partition("TemplateNotFound: ") if failures else ("", "", "")
+    _, lacks, name = memory.failure.reason.partition("TemplateNotFound: ")
     return f"templates/{name}" if lacks else None
 
 
-def _at_fault(findings: Findings, kinds: set[str], page: str, app: Mapping[str, str]) -> str:
-    place = findings.failures[0].place.partition(":")[0] if findings.failures else ""
-    if "app.py" not in app:
-        return "app.py"
+def _at_fault(memory: Memory, page: str, app: Mapping[str, str]) -> str:
+    """A small model changes the file that it is asked for, wherever the fault is."""
+    place, reason = memory.failure.place.partition(":")[0], memory.failure.reason
+    if CODE not in app:
+        return CODE
     if place in app and place != STEPS:
         return place
-    if kinds & {"press", "field"}:
-        return page
-    return STEPS if "line" in kinds else "app.py"
+    if "step is defined" in reason or (place == STEPS and _ERROR_IN_CODE.match(reason)):
+        return STEPS
+    if _PAGE_OR_ROUTE.search(reason):
+        return CODE if memory.tries % 2 else page
+    return page if _PAGE_ALONE.search(reason) else CODE
 
 
 def _own(app: Mapping[str, str], lang: str) -> str | None:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 
+from tablua.agent.build.memory import Memory
 from tablua.agent.build.rules import lines_of_app
-from tablua.agent.build.scaffold import FEATURE, STEPS, is_scaffold
+from tablua.agent.build.scaffold import CODE, FEATURE, PAGE, STEPS, is_scaffold
 from tablua.agent.protocols import Prompt
 from tablua.agent.replies import fenced
 from tablua.program.steps import control_named
@@ -75,25 +77,42 @@ def listed(browser, name):
     assert name in browser.text
 """
 _EXAMPLES = {
-    "write_feature": (FEATURE, _FEATURE),
-    "write_code": ("app.py", _CODE),
-    "write_page": ("templates/index.html", _PAGE),
-    "write_steps": (STEPS, _STEPS),
-}
-_GUIDES = {
-    "write_feature": f"Each scenario starts with no data. These steps are ready-made:\n{PHRASES}",
-    "write_steps": "browser has open(path), type(label, text), press(name, row), sees(text, row) and text.",
+    "feature": f"Each scenario starts with no data. These steps are ready-made:\n{PHRASES}\n\n"
+    f"An example, from a guest list:\n\n{fenced(FEATURE, _FEATURE)}",
+    "python": f"An example, from a guest list:\n\n{fenced(CODE, _CODE)}",
+    "html": f"An example, from a guest list:\n\n{fenced(PAGE, _PAGE)}",
+    STEPS: "browser has open(path), type(label, text), press(name, row), sees(text, row) and text.\n\n"
+    f"An example, from a guest list:\n\n{fenced(STEPS, _STEPS)}",
 }
 _ASKS = {
     "write_feature": "Write only {path} for this app, with one to three scenarios like the example: "
     'type sample data into each field, press a button, and end with Then I see "the sample data".',
-    "write_code": "Write only {path} for this app, with a route for each button. "
-    "The templates come later: give no HTML and no explanation.",
-    "write_page": "Write only {path} for this app. Give no Python and no explanation.",
-    "write_steps": "Write {path}: the steps that it has, and one for each line with no step. Then steps assert.",
-    "fix_failure": "Give the corrected {path}, or another file if the fault is there.",
-    "rewrite": "Small fixes have failed. Write {path} afresh, as simply as you can.",
+    "change_feature": "Write only {path}, whole: keep each scenario that still applies, "
+    "and add one or two for what is asked.",
+    "write_code": "Write only {path} for this app. Like the example, keep to one page if you can, with an "
+    "@app.post route for each button. The templates come later: give no HTML and no explanation.",
+    "write_page": "Write only {path} for this app, with a heading of its own, a form for each button, "
+    "and a loop over the rows that its route passes. Give no Python and no explanation.",
+    "write_steps": "Write {path}: the steps that it has, and one for each line with no step, and no others. "
+    "Then steps assert.",
+    "fix_failure": "Give the whole corrected {path}, or another file if the fault is there. No explanation.",
+    "rewrite": "Small fixes have failed. Write only {path} afresh, as simply as you can.",
     "think": "Write no code yet. In three sentences at most: what is wrong, and what must change?",
+}
+# A small model seldom gets from a failure to its remedy. The first that matches the reason is given.
+_REMEDIES = {
+    r"POST \S+ answers 40[45]|no route takes": "app.py needs an @app.post route for that address, which "
+    'makes the change in the database and returns redirect("/").',
+    r"no such (table|column)|has no column": "Create each table, with every column, as app.py is imported. "
+    "A table that exists stays as it is: add its missing columns with alter table.",
+    r"BadRequestKeyError": "A route may read only the names that its form's inputs have.",
+    r"has no attribute 'app'": "app.py must make the app: app = Flask(__name__).",
+    r"No module named": "Use only Flask and the standard library.",
+    r"created in a thread|closed database": "Open a new connection for each query.",
+    r"BuildError": "Write the address itself in place of url_for, or add that route.",
+    r"was not sent": "A field that the scenario leaves empty must not be required.",
+    r"is not there|no row shows": "The route must pass the stored rows to render_template, and the template "
+    "must loop over them under the same name. A text that is never typed belongs in the template.",
 }
 HELP = f"""The ready-made steps are:
 {PHRASES}
@@ -102,25 +121,32 @@ Each scenario imports app.py anew with an empty database, so create the tables a
 A form's method and action must match a route, and its inputs' names what the route reads."""
 
 
-def prompt_for(
-    move: str, path: str, ask: str, app: Mapping[str, str], notes: Sequence[str], tries: int
-) -> Prompt:
-    """The prompt for writing `path`. `notes` are the failures, breaks and thoughts, most telling first."""
-    fixed = [_FIXED, _GUIDES.get(move, "")]
-    if move in _EXAMPLES:
-        fixed.append(f"An example, from a guest list:\n\n{fenced(*_EXAMPLES[move])}")
+def prompt_for(move: str, path: str, memory: Memory, app: Mapping[str, str], is_change: bool) -> Prompt:
+    """The prompt for writing `path`, with as much of `app` as bears on it."""
+    afresh = move not in ("fix_failure", "think")
+    example = _EXAMPLES.get(path) or _EXAMPLES.get(language(path)) if afresh else ""
     shown = [name for name in app if _bears_on(name, move, path) and not is_scaffold(name, app[name])]
+    if move == "rewrite" and not is_change:  # shown its old text, a model gives that again
+        shown = [name for name in shown if name != path]
+    shown.sort(key=lambda name: (name == path, language(name) != "feature"))
+    # Before there is any code, all that fails is that there is none.
+    trouble = [*memory.trouble(2), _remedy(memory.failure.reason)] if CODE in app else []
     changing = [
-        f"The app to build: {ask}",
-        *(
-            fenced(name, app[name])
-            for name in sorted(shown, key=lambda name: (name == path, name != FEATURE))
-        ),
-        _controls(app) if language(path) == "html" else "",
-        "\n".join(note[:600] for note in notes),
-        _ASKS[move].format(path=path),
+        f"The {'change to make' if is_change else 'app to build'}: {memory.ask}",
+        *(fenced(name, app[name]) for name in shown),
+        _controls(app) if language(path) == "html" or (afresh and path == CODE) else "",
+        "\n".join(note[:600] for note in (*trouble, *memory.notes.values()) if note),
+        _ASKS["change_feature" if move == "write_feature" and is_change else move].format(path=path),
     ]
-    return Prompt("\n\n".join(filter(None, fixed)), "\n\n".join(filter(None, changing)), tries)
+    return Prompt(_paragraphs(_FIXED, example), _paragraphs(*changing), memory.tries, takes_cut_off=True)
+
+
+def _paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _remedy(reason: str) -> str:
+    return next((remedy for sign, remedy in _REMEDIES.items() if re.search(sign, reason)), "")
 
 
 def _bears_on(name: str, move: str, path: str) -> bool:

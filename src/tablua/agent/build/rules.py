@@ -1,4 +1,4 @@
-"""What the host accepts from a writer: a feature that can fail, steps that check, and pages that escape."""
+"""What the host accepts from a writer: a feature that can fail, steps that check, and code that is safe."""
 
 from __future__ import annotations
 
@@ -12,13 +12,19 @@ from jinja2 import nodes
 from tablua.agent.build.scaffold import READY_MADE, STEPS, scaffold
 from tablua.agent.protocols import WritingError
 from tablua.program.edit import EditError, check_syntax
+from tablua.program.python import called
 from tablua.program.scenarios import Line, runnable, written
-from tablua.program.scopes import called, text_of
+from tablua.program.scopes import text_of
 from tablua.program.sketch import VALUE
 from tablua.program.steps import Step, definitions
-from tablua.program.syntax import ParseError, language, parse_jinja, parse_python
+from tablua.program.syntax import ParseError, language, lines_of, parse_jinja, parse_python
 
 _ESCAPED = ("escape", "url_for", "len", "int", "float")
+_ROUTES = ("route", "get", "post")
+_TEXT_IN_SQL = re.compile(
+    rf"(?is)\s*(insert into|update \S+ set|select\b.*\bfrom|delete from)\b.*['\"]%?{VALUE}%?['\"]"
+)
+_STORE = re.compile(r"""(?i)([\w-]+\.(?:db|sqlite3?))['"]|create\s+table\s+(?:if\s+not\s+exists\s+)?(\w+)""")
 
 
 def check(path: str, text: str, app: Mapping[str, str]) -> None:
@@ -26,12 +32,32 @@ def check(path: str, text: str, app: Mapping[str, str]) -> None:
     try:
         check_syntax(path, text)
     except EditError as error:
-        raise WritingError(str(error)) from error
+        raise WritingError(_with_its_line(str(error), text)) from error
     faults = list(_faults(path, text, app))
     # What the person wrote into their own app is their choice, and may stay.
     allowed = 0 if path not in app or language(path) == "feature" else _count(path, app)
     if len(faults) > allowed:
-        raise WritingError(f"{path}: {faults[0]}.")
+        raise WritingError(_with_its_line(f"{path}: {faults[0]}.", text))
+
+
+def check_storage(old: Mapping[str, str], new: Mapping[str, str]) -> None:
+    """A change must go on using the databases and tables that the person's data is in."""
+    if lost := _stores(old) - _stores(new):
+        raise WritingError(
+            f"The person's data is in {min(lost)}, which the code would no longer use. Keep that name."
+        )
+
+
+def _stores(app: Mapping[str, str]) -> set[str]:
+    code = "\n".join(text for path, text in app.items() if language(path) == "python")
+    return {file or f"the table {table.lower()}" for file, table in _STORE.findall(code)}
+
+
+def _with_its_line(fault: str, text: str) -> str:
+    """The writer is not shown a refused file again, so a line's number alone would tell it nothing."""
+    found, lines = re.search(r"\bline (\d+)", fault), lines_of(text)
+    line = lines[int(found[1]) - 1].strip() if found and 0 < int(found[1]) <= len(lines) else ""
+    return f"{fault.removesuffix('.')}. The line is `{line[:150]}`" if line and line not in fault else fault
 
 
 def _count(path: str, app: Mapping[str, str]) -> int:
@@ -133,10 +159,27 @@ def _page_faults(path: str, text: str) -> Iterator[str]:
 
 
 def _code_faults(module: ast.Module) -> Iterator[str]:
+    answers = {part for node in ast.walk(module) if _is_route(node) for part in _returned(node)}
     for node in ast.walk(module):
-        if _unescaped(node):
-            line = getattr(node, "lineno", 1)
-            yield f"line {line} puts text into HTML without escaping; use render_template and a template"
+        line = f"line {getattr(node, 'lineno', 1)}"
+        if _unescaped(node) or (node in answers and _filled_unescaped(node)):
+            yield f"{line} puts text into HTML without escaping; use render_template and a template"
+        elif isinstance(node, ast.JoinedStr | ast.BinOp) and _TEXT_IN_SQL.match(text_of(node)):
+            yield f"{line} puts text into SQL, where a quote would break it; write ? and pass the value"
+        elif isinstance(node, ast.Constant) and re.search(r"(?i)\bdrop\s+table\b", text_of(node)):
+            yield f"{line} drops a table, which loses its data; use create table if not exists, or alter table"
+
+
+def _is_route(node: ast.AST) -> bool:
+    return isinstance(node, ast.FunctionDef) and any(called(d) in _ROUTES for d in node.decorator_list)
+
+
+def _returned(function: ast.AST) -> Iterator[ast.AST]:
+    """Flask sends a route's text as HTML, with or without a status after it."""
+    for node in ast.walk(function):
+        match node:
+            case ast.Return(value=ast.Tuple(elts=[text, *_]) | (ast.expr() as text)):
+                yield text
 
 
 def _unescaped(node: ast.AST) -> bool:
@@ -145,15 +188,21 @@ def _unescaped(node: ast.AST) -> bool:
             return not isinstance(text, ast.Constant)
         case ast.Attribute(attr="autoescape", ctx=ast.Store()):
             return True
-        case ast.JoinedStr(values=parts):
-            filled = [part.value for part in parts if isinstance(part, ast.FormattedValue)]
-            return _is_html(text_of(node)) and any(called(part) not in _ESCAPED for part in filled)
-        case ast.BinOp(op=ast.Add(), left=left, right=right):
-            unknown = [part for part in (left, right) if text_of(part) == VALUE]
-            return _is_html(text_of(node)) and any(called(part) not in _ESCAPED for part in unknown)
         case ast.BinOp(op=ast.Mod(), left=text) | ast.Call(func=ast.Attribute(value=text, attr="format")):
             return _is_html(text_of(text))
-    return False
+    return _filled_unescaped(node) and _is_html(text_of(node))
+
+
+def _filled_unescaped(node: ast.AST) -> bool:
+    """Whether it is an f-string, or a sum of strings, with a value that is not escaped."""
+    match node:
+        case ast.JoinedStr(values=parts):
+            filled = [part.value for part in parts if isinstance(part, ast.FormattedValue)]
+        case ast.BinOp(op=ast.Add(), left=left, right=right):
+            filled = [part for part in (left, right) if text_of(part) == VALUE]
+        case _:
+            return False
+    return any(called(part) not in _ESCAPED for part in filled)
 
 
 def _is_html(text: str) -> bool:

@@ -9,6 +9,8 @@ from tablua.program import dom
 from tablua.program.files import read_folder, texts
 
 FEATURE = "features/app.feature"
+CODE = "app.py"
+PAGE = "templates/index.html"
 STEPS = "tests/steps.py"
 READY_MADE = "tests/conftest.py"
 # Whatever other pytest plug-ins are installed here, the app is tested with the one that it asks for.
@@ -28,5 +30,5 @@ def is_scaffold(path: str, text: str) -> bool:
 
 def is_app(folder: Path) -> bool:
     """Whether a folder holds an app that was built here, however much it has been edited since."""
-    parts = ("app.py", READY_MADE, "tests/browser.py", "tests/test_features.py")
+    parts = (CODE, READY_MADE, "tests/browser.py", "tests/test_features.py")
     return all((folder / part).is_file() for part in parts)

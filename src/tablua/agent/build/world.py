@@ -4,15 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from tablua.agent.build.draft import Draft
 from tablua.agent.build.memory import Memory
 from tablua.agent.build.moves import MOVES, file_for, in_order
 from tablua.agent.build.prompts import HELP, prompt_for
+from tablua.agent.build.scaffold import CODE
 from tablua.agent.code.project import Project
-from tablua.agent.protocols import Ending, Result, Situation, Waiting, Writer, WritingError
+from tablua.agent.protocols import (
+    PROMPT_TOO_LONG,
+    Ending,
+    Reply,
+    Result,
+    Situation,
+    Waiting,
+    Writer,
+    WritingError,
+)
+from tablua.agent.replies import left_out, without_thinking
 from tablua.errors import InputError
 from tablua.record import Failing
 
@@ -22,7 +32,7 @@ if TYPE_CHECKING:
 # Shows a text and asks a question, unless the yes was given in advance. None means that nobody is there.
 Person = Callable[[str, str, bool], bool | None]
 
-_BREAKS = ("post", "get", "reads", "renders", "line", "press", "field", "orphan")
+_BREAKS = ("post", "get", "reads", "renders", "line", "press", "field", "parses", "orphan")
 _TO_AGREE = 'The feature waits for your agreement. To have it changed, resume with a new ask: "also ...".'
 _TO_PUBLISH = "The app works in the copy, and waits for your yes."
 
@@ -52,9 +62,9 @@ class BuildWorld:
         if stage == "awaiting_yes" and self._declined:
             return _wait(run, stage, _TO_PUBLISH)
         moves = in_order(stage, run.history, memory, self.draft.files)
-        kinds = [kind for kind, _, _ in memory.breaks]
+        kinds = memory.break_kinds
         facts = {"breaks": len(kinds), **{f"breaks_{kind}": kinds.count(kind) for kind in _BREAKS}}
-        brief = "\n".join([f"Build this app: {memory.ask}", *_trouble(memory, 5)])
+        brief = "\n".join([f"Build this app: {memory.ask}", memory.summary, *memory.trouble(5)])
         return Situation(stage, {move: MOVES[move] for move in moves}, facts, brief)
 
     def perform(self, run: Run, move: str, writer: Writer) -> Result:
@@ -75,7 +85,7 @@ class BuildWorld:
         if memory.ending and memory.ending.shipped:
             return "shipped"
         if memory.answered < len(memory.asks):
-            return "changing" if self.draft.workspace.digests else "no_feature"
+            return "changing" if self.draft.is_change else "no_feature"
         if memory.agreed != self.draft.digest:
             return "awaiting_agreement"
         if not (memory.findings and memory.findings.green):
@@ -89,13 +99,14 @@ class BuildWorld:
                 memory.findings = self.draft.test(memory.looking)
                 return _tested(memory, move)
             case "run_check":
-                said = "\n".join(why for _, _, why in memory.breaks)
+                said = "\n".join(map(str, memory.breaks))
                 return Result(said or "No breaks.", "tablua program breaks", exit=int(bool(said)))
             case "read_help":
                 memory.notes[move] = HELP
                 return Result(HELP, "help")
             case "think":
-                thought = self._write(move, writer, memory).strip()
+                reply = self._write(move, file_for(move, memory, self.draft.files), writer, memory)
+                thought = without_thinking(reply.text).strip()
                 memory.notes[move] = f"A diagnosis, which may be wrong: {thought}"
                 return Result(thought)
             case "undo":
@@ -107,27 +118,36 @@ class BuildWorld:
             case "publish":
                 return self._publish(memory)
             case "blocked":
-                trouble = " ".join(_trouble(memory, 1)[:2]) or memory.notes.get("refused", "")
+                trouble = " ".join([memory.summary, *memory.trouble(1)[:1]]).strip() or memory.notes.get(
+                    "refused", ""
+                )
                 memory.ending = Ending("stuck", f"Gave up. {trouble}", works=False, shipped=False)
                 return Result(memory.ending.reason)
         wanted = file_for(move, memory, self.draft.files)
-        left_out = self.draft.apply(self._write(move, writer, memory), wanted)
+        reply = self._write(move, wanted, writer, memory)
+        objections = self.draft.apply(reply, wanted)
         written = self._feature_written if move == "write_feature" else self._code_written
         result = written(run, memory)
-        return replace(result, output="".join(f"Left out: {why}.\n" for why in left_out) + result.output)
+        return replace(result, output=left_out(objections, reply.cut_off) + result.output)
 
-    def _write(self, move: str, writer: Writer, memory: Memory) -> str:
-        app = self.draft.files
-        notes = [*(_trouble(memory, 2)[1:] if "app.py" in app else ()), *memory.notes.values()]
-        path = file_for(move, memory, app)
-        return writer.write(prompt_for(move, path, memory.ask, app, notes, memory.tries)).text
+    def _write(self, move: str, path: str, writer: Writer, memory: Memory) -> Reply:
+        app, is_change = self.draft.files, self.draft.is_change
+        try:
+            return writer.write(prompt_for(move, path, memory, app, is_change))
+        except WritingError as error:
+            if str(error) != PROMPT_TOO_LONG:
+                raise
+        least = {name: text for name, text in app.items() if name in (path, CODE)}
+        return writer.write(prompt_for(move, path, memory, least, is_change))
 
     def _feature_written(self, run: Run, memory: Memory) -> Result:
         memory.answered, memory.first = len(memory.asks), memory.first or self.draft.digest
         memory.before, memory.findings, memory.agreed, memory.offered = None, None, "", False
         memory.best, memory.tries, memory.notes = (), 0, {}
         self._save(run, memory)
-        return self._as_edit(memory, Result(f"Wrote {', '.join(self.draft.features)}."))
+        return self._as_edit(
+            memory, Result(f"Wrote {', '.join(self.draft.workspace.sizes(since=memory.edits))}.")
+        )
 
     def _code_written(self, run: Run, memory: Memory) -> Result:
         result = self._changed(run, memory)
@@ -145,8 +165,7 @@ class BuildWorld:
 
     def _as_edit(self, memory: Memory, result: Result) -> Result:
         workspace = self.draft.workspace
-        files = {p: len(text.encode()) for p, text in workspace.edits.items() if text != memory.edits.get(p)}
-        return replace(result, cmd=workspace.diff(memory.edits), files=files)
+        return replace(result, cmd=workspace.diff(memory.edits), files=workspace.sizes(since=memory.edits))
 
     def _agreement(self, run: Run, memory: Memory) -> bool:
         """Asks the person. Their agreement is a step of theirs, which no gate holds and no decider picks."""
@@ -164,15 +183,15 @@ class BuildWorld:
 
     def _publish(self, memory: Memory) -> Result:
         workspace, shown = self.draft.workspace, self.draft.change_shown()
-        if not self.person(shown, f"Write this to {workspace.source}?", self._is_vouched(memory)):
+        doubts = "".join(f"The scenarios pass, but: {one}\n" for one in memory.breaks)
+        if not self.person(shown + doubts, f"Write this to {workspace.source}?", self._is_vouched(memory)):
             memory.offered = self._declined = True
             return Result(_TO_PUBLISH, shown, outcome="denied")
         if ending := self._overtaken():
             return Result(ending.reason, shown, outcome="broken")
         workspace.publish()
         memory.ending = Ending("finished", f"The app is in {workspace.source}.", works=True, shipped=True)
-        files = {path: len(text.encode()) for path, text in workspace.edits.items()}
-        return Result(memory.ending.reason, shown, files=files)
+        return Result(memory.ending.reason, shown, files=workspace.sizes())
 
     def _overtaken(self) -> Ending | None:
         changed = ", ".join(self.draft.project.changed_meanwhile()[:5])
@@ -184,14 +203,12 @@ class BuildWorld:
 
     def _take_up(self, run: Run, memory: Memory) -> None:
         """Starts the run's memory, or brings a new copy to where a resumed run left its own."""
-        project, workspace = self.draft.project, self.draft.workspace
-        if memory.asks and memory.folder != str(workspace.source):
-            raise InputError(f"The run to resume builds in {memory.folder}. Give that as --dir.")
-        if memory.asks and project.fingerprint(memory.edits) != memory.fingerprint:
-            raise InputError(
-                f"{memory.folder} has changed since this run began. Start anew, without --resume."
-            )
-        workspace.set_edits({workspace.resolve(path): text for path, text in memory.edits.items()})
+        workspace = self.draft.workspace
+        self.draft.check_features()
+        if memory.asks:
+            if memory.folder != str(workspace.source):
+                raise InputError(f"The run to resume builds in {memory.folder}. Give that as --dir.")
+            self.draft.project.take_up(memory.edits, memory.fingerprint)
         if self.ask and self.ask not in memory.asks:
             memory.asks.append(self.ask)
         if not memory.asks:
@@ -205,7 +222,7 @@ class BuildWorld:
     def _save(self, run: Run, memory: Memory) -> None:
         found = self.draft.save(run.harness.record)
         # Until the scaffold is there, every line would seem to lack its step.
-        memory.breaks = [(one.kind, one.target, str(one)) for one in found if memory.agreed]
+        memory.breaks = found if memory.agreed else []
 
     def _keep(self, run: Run, memory: Memory) -> None:
         memory.edits = self.draft.workspace.edits
@@ -218,19 +235,6 @@ def _wait(run: Run, stage: str, reason: str) -> Waiting:
     return Waiting(reason)
 
 
-def _trouble(memory: Memory, most: int) -> list[str]:
-    """How the scenarios stand, then the first failures that differ, then the first breaks."""
-    if not memory.findings:
-        return []
-    failures: dict[str, str] = {}
-    breaks: dict[tuple[str, str], str] = {}
-    for failure in memory.findings.failures:
-        failures.setdefault(failure.reason, str(failure))
-    for kind, target, why in memory.breaks:
-        breaks.setdefault((kind, target), why)
-    return [memory.findings.summary, *islice(failures.values(), most), *islice(breaks.values(), 2 * most)]
-
-
 def _tested(memory: Memory, cmd: str = "") -> Result:
     if not (findings := memory.findings):
         return Result()
@@ -241,5 +245,5 @@ def _tested(memory: Memory, cmd: str = "") -> Result:
         total=findings.total,
         failing=[Failing(*failure[:3]) for failure in findings.failures],
         pages_ok=findings.pages_ok,
-        undefined=sum(kind == "line" for kind, _, _ in memory.breaks),
+        undefined=memory.break_kinds.count("line"),
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import textwrap
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 from tablua.agent.code.locate import Excerpt
 from tablua.agent.code.workspace import Workspace
@@ -33,16 +33,13 @@ def read_changes(
         placed = []  # the rest is only quoted
     in_part = {excerpt.path for excerpt in shown if excerpt.unit} | {block.path for block in placed}
     in_part |= {b.path for b in named if cut_off or not b.headed or has_gap(b.text, workspace.read(b.path))}
-
-    def is_part(path: str, old: str, text: str) -> bool:
-        return path in in_part and not _names(path, old) <= _names(path, text)
-
     new: dict[str, str] = {}
     try:
         for block in (*placed, *named):
             path = workspace.resolve(block.path)
             old = new.get(path, workspace.read(path) or "")
-            new[path] = applied(path, old, block, is_part)
+            is_part = path in in_part and drops_units(path, old, block.text)
+            new[path] = applied(old, block._replace(path=path), is_part)
         for path, text in new.items():
             # A file that never parsed here may be for a newer Python: then the tests are the judge.
             if path.endswith(".py") and is_python(workspace.read(path) or ""):
@@ -55,11 +52,11 @@ def read_changes(
     return {path: text for path, text in new.items() if not same(text, workspace.read(path))}
 
 
-def applied(path: str, old: str, block: Block, is_part: Callable[[str, str, str], bool]) -> str:
+def applied(old: str, block: Block, is_part: bool) -> str:
     """A file's text after a block, which is one unit of it, a part of it, or the whole."""
     if block.unit:
-        return edit_unit(path, old, block.unit, block.text)
-    return merged(path, old, block.text) if is_part(path, old, block.text) else like(old, block.text)
+        return edit_unit(block.path, old, block.unit, block.text)
+    return _merged(block.path, old, block.text) if is_part else like(old, block.text)
 
 
 def refuse_nested(paths: Collection[str]) -> None:
@@ -85,7 +82,7 @@ def _placed(blocks: list[Block], shown: Sequence[Excerpt]) -> list[Block]:
     return placed
 
 
-def merged(path: str, old: str, part: str) -> str:
+def _merged(path: str, old: str, part: str) -> str:
     """`old` with the functions, methods and imports of `part`."""
     part = textwrap.dedent(part)
     check_syntax(path, part)
@@ -105,6 +102,10 @@ def merged(path: str, old: str, part: str) -> str:
     head = [s for s in body[:2] if isinstance(s, ast.Expr) or getattr(s, "module", "") == "__future__"]
     at = head[-1].end_lineno if head and head[0] is body[0] else int(old.startswith("#!"))
     return like(old, "".join([*lines[:at], *missing, *lines[at:]])) if missing else old
+
+
+def drops_units(path: str, old: str, new: str) -> bool:
+    return not _names(path, old) <= _names(path, new)
 
 
 def _names(path: str, text: str) -> set[str]:

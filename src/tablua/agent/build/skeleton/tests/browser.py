@@ -18,6 +18,7 @@ class Browser:
         self.client = client
         self.url = "/"
         self.remark = ""  # why the last press sent nothing
+        self.typed = {}  # each new text, with the page that it was typed on and how often it showed there
         self._page = None
 
     @property
@@ -49,6 +50,8 @@ class Browser:
                 FORMATS[field.type](text)
             except ValueError:
                 raise AssertionError(f'the {field.type} field "{label}" cannot take "{text}"') from None
+        if len(text) > 2 and not any(text in earlier for earlier in self.typed):
+            self.typed[text] = self.url, self.text.count(text)
         field.attrs["value"] = text
         return None
 
@@ -87,10 +90,15 @@ class Browser:
             self.remark = f' (the form was not sent: its required field "{missing[0].get("name")}" is empty)'
             return None
         data = [(f.get("name"), value) for f in (*fields, button) if f.get("name") for value in values(f)]
+        method, url = self.target(form, button)
+        if method == "post":
+            return self.open(url, "POST", MultiDict(data))
+        return self.open(f"{urlsplit(url).path}?{urlencode(data)}")
+
+    def target(self, form, button):
+        """The method and the address with which a button sends its form."""
         action = button.get("formaction", form.get("action"))
-        if button.get("formmethod", form.get("method")).lower() == "post":
-            return self.open(action, "POST", MultiDict(data))
-        return self.open(f"{urlsplit(urljoin(self.url, action)).path}?{urlencode(data)}")
+        return button.get("formmethod", form.get("method")).lower(), urljoin(self.url, action)
 
     def row(self, text):
         """The table row, list item or box that shows `text`. One that shows just that text comes first."""
@@ -110,15 +118,10 @@ class Browser:
         where, node = (f'The row "{row}"', self.row(row)) if row else (f"The page {self.url}", self.page)
         return f'{where} shows: "{node.text()[:300]}"{self.remark}'
 
-    def wander(self):
-        """Follows each link that stays in the app. Returns what this page and each of those shows."""
-        links = [urljoin(self.url, link.get("href")) for link in self.page.find("a") if link.get("href")]
-        seen = [self.shows()]
-        for url in dict.fromkeys(links):
-            if url.startswith("/") and not url.startswith("//"):
-                self.open(url)
-                seen.append(self.shows())
-        return seen
+    def showed_already(self, text):
+        """Whether this page showed a typed text just as often before it was typed, so that seeing it proves nothing."""
+        url, times = self.typed.get(text, ("", 0))
+        return url == self.url and self.text.count(text) <= times
 
 
 def named(nodes, name, names_of, what):
