@@ -11,6 +11,7 @@ import pytest
 
 import tablua
 from tablua.adapters import StuckError
+from tablua.adapters.claude_code import upkeep
 from tests.adapters.cases import FOREVER, A
 from tests.adapters.drivers import ClaudeCode
 from tests.adapters.world import Script, World, pytest_output
@@ -135,26 +136,24 @@ def test_the_first_fit_and_small_updates_are_waited_for(hook, rows):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="without fork, Stop does it all")
-def test_a_full_fit_is_left_to_one_other_process(hook, rows, db):
-    def claim(age):
-        with tablua.open(db) as record:
-            row = "", "claude-code upkeep", int(time.time() - age)
-            record.db.rows("replace into tablua_kept values (?, ?, ?)", row)
-
+def test_a_full_fit_is_left_to_another_process(hook, rows):
     many_calls(hook, 100)
     hook.send("Stop")
-    claim(age=0)
     many_calls(hook, 300)
-    hook.send("Stop")
-    assert rows("select rows from tablua_fit") == [100]
-
-    claim(age=3600)  # by a process that was killed
-    read(hook, "a")
     hook.send("Stop")
     deadline = time.monotonic() + 60
     while rows("select key from tablua_kept") and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert (rows("select rows from tablua_fit"), rows("select key from tablua_kept")) == ([401], [])
+    assert (rows("select rows from tablua_fit"), rows("select key from tablua_kept")) == ([400], [])
+
+
+@pytest.mark.parametrize(("age", "fits"), [(0, []), (3600, [200])])
+def test_one_process_fits_at_a_time_unless_it_was_killed(hook, rows, db, age, fits):
+    many_calls(hook, 200)
+    with tablua.open(db) as record:
+        record.db.rows(upkeep._CLAIM, (int(time.time() - age),))
+        upkeep._keep_up_alone(record, learns=True)
+    assert rows("select rows from tablua_fit") == fits
 
 
 def test_a_long_turn_remembers_its_first_calls(hook, steps):
