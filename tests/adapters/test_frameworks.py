@@ -151,6 +151,52 @@ class TestLangChain:
         driver.play(Script([A, A, [A, B]]))
         assert steps()[2:] == ["read complete", "read denied"]
 
+    @pytest.mark.parametrize("kind", [drivers.LangChain, drivers.LangGraph])
+    @pytest.mark.parametrize(
+        ("replies", "outcomes"),
+        [
+            ([A, A, [B, A]], ["complete", "no_effect", "complete", "denied"]),
+            ([A, [A, A]], ["complete", "no_effect", "no_effect"]),
+        ],
+    )
+    def test_a_call_is_judged_as_if_no_other_of_its_reply_had_ended(
+        self, make, kind, replies, outcomes, steps
+    ):
+        make(kind, World()).agent(Script(replies)).invoke({"messages": ["Go."]}, {"max_concurrency": 1})
+        assert steps() == [f"read {outcome}" for outcome in outcomes]
+
+    @pytest.mark.parametrize("first", [True, False])
+    @pytest.mark.parametrize("mode", ["batched", "per_call"])
+    @pytest.mark.parametrize(
+        ("decision", "outcome"), [("reject", "denied"), ("respond", "complete"), ("approve", "complete")]
+    )
+    def test_a_persons_decision(self, driver, first, mode, decision, outcome, steps):
+        from langchain.agents.middleware import HumanInTheLoopMiddleware
+        from langgraph.checkpoint.memory import InMemorySaver
+        from langgraph.types import Command
+
+        person = HumanInTheLoopMiddleware({"submit": {"allowed_decisions": [decision]}}, interrupt_mode=mode)
+        middleware = [driver.adapter, person] if first else [person, driver.adapter]
+        agent = driver.agent(Script([call("submit"), A]), middleware=middleware, checkpointer=InMemorySaver())
+        said = {"type": decision} | ({} if decision == "approve" else {"message": "Not yet."})
+        resume = Command(resume=said if mode == "per_call" else {"decisions": [said]})
+        for given in ({"messages": ["Go."]}, resume, {"messages": ["Thanks."]}):
+            agent.invoke(given, {"configurable": {"thread_id": "t"}})
+        cut_off = ["submit unknown"] * (first and mode == "per_call")
+        assert steps() == [*cut_off, f"submit {outcome}", "read complete"]
+
+    def test_a_call_that_other_middleware_turns_away(self, driver, steps):
+        from langchain.agents.middleware import ToolCallLimitMiddleware
+
+        middleware = [driver.adapter, ToolCallLimitMiddleware(run_limit=1)]
+        driver.agent(Script([A, B]), middleware=middleware).invoke({"messages": ["Go."]})
+        assert steps() == ["read complete", "read denied"]
+
+    def test_results_from_before_the_run_are_no_steps(self, driver, steps):
+        earlier = driver.play(Script([A]))["messages"][:-1]
+        driver.agent(Script([])).invoke({"messages": earlier})
+        assert steps() == ["read complete"]
+
     def test_a_stream_that_is_dropped(self, driver, endings):
         stream = driver.agent(Script([A, B])).stream({"messages": ["Go."]})
         next(stream)
@@ -213,6 +259,19 @@ class TestOpenAIAgents:
             with pytest.raises(UserError, match="the disk is gone"):
                 self.play(driver, agent)
         assert (steps(), endings()) == (["crash broken"], ["finished" if handler else "error"])
+
+    def test_a_tool_that_names_the_default_failure_function(self, driver, steps):
+        from agents import default_tool_error_function, function_tool
+
+        tool = function_tool(driver.world.tools[-1], failure_error_function=default_tool_error_function)
+        self.play(driver, driver.agent(Script([call("crash", how="error")]), tools=[tool]))
+        assert steps() == ["crash broken"]
+
+    @pytest.mark.parametrize(("max_turns", "ending"), [(2, "out of budget"), (50, "stuck")])
+    def test_a_subagent_that_fails_has_its_own_ending(self, driver, max_turns, ending, steps, endings):
+        helper = driver.agent(Script([A] * FOREVER)).as_tool("helper", "Delegates.", max_turns=max_turns)
+        self.play(driver, driver.agent(Script([ASK]), tools=[helper]))
+        assert (steps()[0], endings()) == ("helper broken", ["finished", ending])
 
     def test_an_unknown_tool_ends_the_run_by_default(self, driver, steps, endings):
         from agents import ModelBehaviorError

@@ -102,7 +102,7 @@ class Follower:
         self.heard: int | None = None  # refusals in a row when the model last spoke, if replies can be seen
         self.sees_model = False
         self._reply: object = None
-        self._foreseen: dict[Call, Hold] = {}
+        self._foreseen: dict[Call, Hold | None] = {}
         self._override, self._report = override, report
         self._lock = threading.RLock()
         self._recording, self._over = True, False
@@ -138,12 +138,9 @@ class Follower:
 
     @_guarded
     def foresee(self, calls: Sequence[tuple[str, object]]) -> None:
-        """Notes the held calls that open a reply, so that a later call that overtakes them cannot free them."""
-        self._foreseen = {}
-        for tool, arguments in calls[:-1]:
-            if not (hold := self.hold(call := _read(tool, arguments))):
-                break
-            self._foreseen[call] = hold
+        """Judges the calls of one reply together, so that no verdict depends on which of them ends first."""
+        together = [_read(*call) for call in calls] if len(calls) > 1 else []
+        self._foreseen = {call: self.hold(call) for call in together}
 
     @_guarded
     def stop_if_stuck(self, messages: Sequence[Any] = ()) -> None:
@@ -226,12 +223,14 @@ class Follower:
 
     def _refuse(self, call: Call, call_id: str | None) -> str:
         self._refusal = ""
-        while hold := self._foreseen.pop(call, None) or self.hold(call):
+        hold = self._foreseen[call] if call in self._foreseen else self.hold(call)
+        while hold:
             if not (self._override and self._override(hold)):
                 self._run.refuse(hold, call_id=call_id)
                 self._refusal = hold.reason
                 break
             self._run.override(hold)
+            hold = self.hold(call)
         return self._refusal
 
     @_guarded

@@ -10,13 +10,13 @@ from typing import Any
 from uuid import UUID
 
 from tablua.adapters.adapter import Adapter
-from tablua.adapters.follower import Follower, Paused, Ticket
+from tablua.adapters.follower import Follower, Paused
 from tablua.errors import MissingExtraError
 
 try:
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
     from langchain_core.callbacks import BaseCallbackHandler
-    from langchain_core.messages import HumanMessage, ToolMessage
+    from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
     from langchain_core.runnables.config import var_child_runnable_config
     from langchain_core.tracers.context import register_configure_hook
     from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
@@ -36,7 +36,7 @@ class _Graphs(BaseCallbackHandler):
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.graph_of: dict[UUID | None, UUID] = {}
-        self.followed: dict[UUID, dict[Tablua, Follower]] = {}
+        self.followed: dict[UUID, dict[Tablua, _Run]] = {}
         self._paused: set[UUID] = set()
 
     def on_chain_start(
@@ -55,8 +55,8 @@ class _Graphs(BaseCallbackHandler):
         if run_id in self._paused:
             self._end(run_id, Paused())
         self.graph_of.pop(run_id, None)
-        for adapter, follower in self.followed.pop(run_id, {}).items():
-            adapter._finish(follower, outputs)
+        for adapter, run in self.followed.pop(run_id, {}).items():
+            adapter._finish(run.follower, outputs)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         paused = isinstance(error, GraphInterrupt)
@@ -68,8 +68,8 @@ class _Graphs(BaseCallbackHandler):
     def _end(self, run_id: UUID, error: BaseException | None) -> None:
         self.graph_of.pop(run_id, None)
         self._paused.discard(run_id)
-        for follower in self.followed.pop(run_id, {}).values():
-            follower.end(error)
+        for run in self.followed.pop(run_id, {}).values():
+            run.follower.end(error)
 
 
 _graphs = _Graphs()
@@ -86,107 +86,147 @@ class Tablua(Adapter, AgentMiddleware[Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        follower = self._follower(request.model)
-        return _noted(follower, handler(_advised(follower, request)))
+        run = self._run(request.model)
+        return run.replied(handler(run.advised(request)))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        follower = self._follower(request.model)
-        return _noted(follower, await handler(_advised(follower, request)))
+        run = self._run(request.model)
+        return run.replied(await handler(run.advised(request)))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
     ) -> Result:
-        with self._calling(request) as (refusal, settled):
+        with self._run(config=request.runtime.config).calling(request) as (refusal, settled):
             return refusal or settled(handler(request))
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
     ) -> Result:
-        with self._calling(request) as (refusal, settled):
+        with self._run(config=request.runtime.config).calling(request) as (refusal, settled):
             return refusal or settled(await handler(request))
 
+    def _run(self, model: object = None, config: Any = None) -> _Run:
+        config = config or var_child_runnable_config.get() or {}
+        graph = _graphs.graph_of.get(getattr(config.get("callbacks"), "parent_run_id", None))
+        if graph is None:
+            return _Run(Follower(_outside_a_graph))
+        with _graphs.lock:
+            runs = _graphs.followed.setdefault(graph, {})
+            if self not in runs:
+                called = getattr(model, "model_name", None) or getattr(model, "model", None)
+                agent = config.get("metadata", {}).get("lc_agent_name")
+                runs[self] = _Run(self._follow(agent, config, called if isinstance(called, str) else None))
+            return runs[self]
+
+
+class _Run:
+    """One invocation of a graph, as one adapter sees it."""
+
+    def __init__(self, follower: Follower) -> None:
+        self.follower = follower
+        self._met: set[str | None] = set()  # the ids of the latest reply's calls that have been dealt with
+
+    def advised(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+        self.follower.know(tool.name for tool in request.tools if not isinstance(tool, dict))
+        self._catch_up(_conversation(request.state))
+        evidence = self.follower.before_reply(request.messages)
+        return request.override(messages=[*request.messages, HumanMessage(evidence)]) if evidence else request
+
+    def replied(self, response: ModelResponse[Any]) -> ModelResponse[Any]:
+        reply, answers = _last_reply(response.result)
+        self._met = set(answers)  # structured output, which is no step
+        self.follower.foresee(_calls(reply))
+        # Calls whose arguments are not JSON never reach the tools.
+        for call in reply.invalid_tool_calls if reply else ():
+            error = call["error"] or "Invalid arguments"
+            self.follower.reject(call["name"] or "", call["args"], call["id"], error)
+        return response
+
     @contextmanager
-    def _calling(
+    def calling(
         self, request: ToolCallRequest
     ) -> Iterator[tuple[ToolMessage | None, Callable[[Result], Result]]]:
-        follower, call = self._follower(config=request.runtime.config), request.tool_call
-        if alone := not follower.sees_model:  # a bare ToolNode
-            given = request.state.get("messages") if isinstance(request.state, dict) else None
-            messages = given if isinstance(given, list) else []
+        follower, call = self.follower, request.tool_call
+        if alone := not follower.sees_model:  # a bare ToolNode, or a graph that was resumed at its tools
+            messages = _conversation(request.state)
             step = request.runtime.config.get("metadata", {}).get("langgraph_step")
             follower.know(tool.name for tool in request.runtime.tools)
-            follower.in_reply(step, _calls(messages[-1:]))
+            follower.in_reply(step, _calls(_last_reply(messages)[0]))
+        self._met.add(call["id"])
         ticket = follower.admit(call["name"], call["args"], call["id"])
         if alone:
             follower.stop_if_stuck(messages)
+
+        def settled(result: Result) -> Result:
+            answer = next((one for one in _answers(result) if one.tool_call_id == call["id"]), None)
+            failed = (answer and answer.status == "error") or None
+            said = {"outcome": "denied"} if answer and _decision(answer) == "reject" else {}
+            follower.settle(ticket, answer.content if answer else "", failed, **said)
+            return result
+
         refusal = None
         if ticket and ticket.refusal:
             refusal = ToolMessage(ticket.refusal, name=call["name"], tool_call_id=call["id"], status="error")
         try:
-            yield refusal, lambda result: _settled(follower, ticket, call["id"], result)
+            yield refusal, settled
         except GraphBubbleUp:
             raise
         except Exception as error:
             follower.settle(ticket, error)
             raise
 
-    def _follower(self, model: object = None, config: Any = None) -> Follower:
-        config = config or var_child_runnable_config.get() or {}
-        graph = _graphs.graph_of.get(getattr(config.get("callbacks"), "parent_run_id", None))
-        if graph is None:
-            return Follower(_outside_a_graph)
-        with _graphs.lock:
-            followers = _graphs.followed.setdefault(graph, {})
-            if self not in followers:
-                called = getattr(model, "model_name", None) or getattr(model, "model", None)
-                agent = config.get("metadata", {}).get("lc_agent_name")
-                followers[self] = self._follow(agent, config, called if isinstance(called, str) else None)
-            return followers[self]
+    def _catch_up(self, messages: Sequence[object]) -> None:
+        """Records the calls that were answered before they reached us, by a person or by other middleware."""
+        reply, answers = _last_reply(messages)
+        for call in reply.tool_calls if reply else ():
+            answer = answers.get(call["id"])
+            # Of a reply from before this run, only a person's decisions are news.
+            if answer and call["id"] not in self._met and (self.follower.sees_model or _decision(answer)):
+                self._met.add(call["id"])
+                said = {"outcome": "denied"} if answer.status == "error" else {}
+                self.follower.witness(call["name"], call["args"], call["id"], answer.content, **said)
 
 
 def _outside_a_graph() -> None:
     raise LookupError("this call is part of no graph's run, so it is not recorded")
 
 
-def _advised(follower: Follower, request: ModelRequest[Any]) -> ModelRequest[Any]:
-    follower.know(tool.name for tool in request.tools if not isinstance(tool, dict))
-    evidence = follower.before_reply(request.messages)
-    return request.override(messages=[*request.messages, HumanMessage(evidence)]) if evidence else request
+def _conversation(state: object) -> Sequence[object]:
+    messages = state.get("messages") if isinstance(state, dict) else getattr(state, "messages", state)
+    return messages if isinstance(messages, list) else []
 
 
-def _noted(follower: Follower, response: ModelResponse[Any]) -> ModelResponse[Any]:
-    follower.foresee(_calls(response.result))
-    for message in response.result:
-        # Calls whose arguments are not JSON never reach the tools.
-        for call in getattr(message, "invalid_tool_calls", ()):
-            follower.reject(
-                call["name"] or "", call["args"], call["id"], call["error"] or "Invalid arguments"
-            )
-    return response
+def _last_reply(messages: Sequence[object]) -> tuple[AIMessage | None, dict[str | None, ToolMessage]]:
+    """The model's latest message, and the results that follow it, by their calls' ids."""
+    answers: dict[str | None, ToolMessage] = {}
+    for message in reversed(messages):
+        if isinstance(message, AIMessage):
+            return message, answers
+        if isinstance(message, ToolMessage):
+            answers[message.tool_call_id] = message
+    return None, answers
 
 
-def _calls(messages: Sequence[object]) -> list[tuple[str, object]]:
-    return [
-        (call["name"], call["args"]) for message in messages for call in getattr(message, "tool_calls", ())
-    ]
+def _calls(reply: AIMessage | None) -> list[tuple[str, object]]:
+    return [(call["name"], call["args"]) for call in reply.tool_calls] if reply else []
 
 
-def _settled(follower: Follower, ticket: Ticket | None, call_id: str | None, result: Result) -> Result:
-    answer = next((message for message in _messages(result) if message.tool_call_id == call_id), None)
-    follower.settle(ticket, answer.content if answer else "", (answer and answer.status == "error") or None)
-    return result
+def _decision(answer: ToolMessage) -> object:
+    """What a person decided, if this is `HumanInTheLoopMiddleware`'s answer in place of the tool's."""
+    marks = answer.additional_kwargs
+    return marks.get("lc_source") == "hitl_interrupt_decision" and marks.get("lc_data", {}).get("decision")
 
 
-def _messages(result: object) -> Iterator[ToolMessage]:
+def _answers(result: object) -> Iterator[ToolMessage]:
     """The tool messages in a result, which may be a `Command` or a list of both kinds."""
     if isinstance(result, ToolMessage):
         yield result
     elif isinstance(result, Command):
-        yield from _messages(result.update)
+        yield from _answers(result.update)
     elif isinstance(result, dict | list):
         for part in result.values() if isinstance(result, dict) else result:
-            yield from _messages(part)
+            yield from _answers(part)
