@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tablua.adapters.adapter import Adapter
 from tablua.adapters.follower import Follower, Paused, Ticket
@@ -19,10 +19,19 @@ try:
     import agents
     from agents import Agent, FunctionTool, Handoff, RunConfig, RunHooks, Runner, ToolGuardrailFunctionOutput
     from agents.run_config import CallModelData, ModelInputData, ToolErrorFormatterArgs
+    from agents.tool import (
+        default_tool_error_function,
+        resolve_function_tool_failure_error_function,
+        set_function_tool_failure_error_function,
+    )
 except ImportError as error:
     raise MissingExtraError("the OpenAI Agents adapter", "openai-agents") from error
 
-_ARGUMENTS = {"arguments", "action", "actions", "operation", "input"}  # each kind of call has one of these
+if TYPE_CHECKING:
+    from agents.mcp import MCPServer
+
+_ARGUMENTS = {"action", "actions", "operation", "input"}  # each of the SDK's own tools has one of these
+_FAILED = default_tool_error_function(agents.RunContextWrapper(None), Exception())  # whatever the exception
 
 
 class Tablua(Adapter):
@@ -94,21 +103,23 @@ class _Scope:
         self.asked: dict[str, tuple[str, object]] = {}  # by id: the tool, and its arguments
         self.running: dict[str, _Running] = {}
         self.guarded: set[str] = set()
+        self._holders: list[FunctionTool | MCPServer] = []  # those that were last given our guardrails
         self.meet(agent)
 
     def meet(self, agent: Agent[Any]) -> None:
         tools = [tool for tool in agent.tools if isinstance(tool, FunctionTool)]
-        for holder in (*tools, *agent.mcp_servers):
-            _guard(holder)
-        self.guarded = {tool.name for tool in tools}
+        if (holders := [*tools, *agent.mcp_servers]) != self._holders:
+            for holder in holders:
+                _guard(holder)
+            self._holders, self.guarded = holders, {tool.name for tool in tools}
         self.follower.know(tool.name for tool in tools if tool.is_enabled)
 
     def settle(self, call_id: str, output: object) -> None:
         tool, ticket, subagent = self.running.pop(call_id, (None, None, None))
         if subagent:
             subagent.end(output if isinstance(output, Exception) else None)
-        timed_out = isinstance(output, str) and output.startswith(f"Tool '{tool}' timed out after ")
-        self.follower.settle(ticket, output, failed=timed_out or None)
+        failed = isinstance(output, str) and output.startswith((_FAILED, f"Tool '{tool}' timed out after "))
+        self.follower.settle(ticket, output, failed=failed or None)
 
     def hand_off(self, source: Agent[Any], target: Agent[Any]) -> None:
         """Recorded at once, since a handoff's filter may take it out of the conversation."""
@@ -176,15 +187,20 @@ class _Hooks(RunHooks[Any]):
         scope = _scope.get()
         for item in response.output:
             if scope and item.type.endswith("_call") and (call_id := getattr(item, "call_id", None)):
-                fields = item.model_dump(include=_ARGUMENTS, exclude_none=True)
                 tool = getattr(item, "name", None) or item.type.removesuffix("_call")
-                scope.asked[call_id] = tool, next(iter(fields.values()), None)
+                scope.asked[call_id] = tool, _arguments(item)
         await self._theirs.on_llm_end(context, agent, response)
 
     async def on_handoff(self, context: Any, from_agent: Agent[Any], to_agent: Agent[Any]) -> None:
         if scope := _scope.get():
             scope.hand_off(from_agent, to_agent)
         await self._theirs.on_handoff(context, from_agent, to_agent)
+
+
+def _arguments(call: Any) -> object:
+    if hasattr(call, "arguments"):
+        return call.arguments
+    return next(iter(call.model_dump(include=_ARGUMENTS, exclude_none=True).values()), None)
 
 
 async def _before_reply(theirs: Any, data: CallModelData[Any]) -> ModelInputData:
@@ -211,7 +227,7 @@ def _admit(data: agents.ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
     if ticket and ticket.refusal:
         return ToolGuardrailFunctionOutput.reject_content(ticket.refusal)
     tool = next((tool for tool in data.agent.tools if tool.name == call.tool_name), None)
-    agent = getattr(tool, "_agent_instance", None)
+    agent = _agent_of(tool)
     subagent = _Scope(scope.adapter, agent, call.context) if agent else None
     scope.running[call.tool_call_id] = _Running(call.tool_name, ticket, subagent)
     _scope.set(subagent)
@@ -256,10 +272,18 @@ def _guard(holder: Any) -> None:
         return
     # Innermost, so that what we admit does run, and what ran is seen.
     holder.tool_input_guardrails, holder.tool_output_guardrails = [*before, _admit], [_observe, *after]
-    if not getattr(holder, "_use_default_failure_error_function", True):
-        holder._failure_error_function = partial(_on_failure, holder._failure_error_function)
-    if getattr(holder, "timeout_error_function", None):
+    if not isinstance(holder, FunctionTool):
+        return
+    theirs = resolve_function_tool_failure_error_function(holder)
+    if theirs is not default_tool_error_function or _agent_of(holder):  # its error is its run's ending
+        set_function_tool_failure_error_function(holder, partial(_on_failure, theirs))
+    if holder.timeout_error_function:
         holder.timeout_error_function = partial(_on_failure, holder.timeout_error_function)
+
+
+def _agent_of(tool: object) -> Agent[Any] | None:
+    """The agent behind `as_tool`. In public the SDK gives only its name, and we have to guard its tools."""
+    return getattr(tool, "_agent_instance", None)
 
 
 async def _call(function: Any, *args: Any) -> Any:
