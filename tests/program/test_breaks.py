@@ -212,6 +212,12 @@ def test_what_lies_beside_the_app_is_not_checked_as_part_of_it():
     assert breaks({"app.py": HOME + ADD, INDEX: FORM, **beside}) == set()
 
 
+def test_a_page_needs_the_templates_that_it_is_made_from():
+    page = '{% extends "base.html" %}{% import "bootstrap/form.html" as f %}{% include "a.html" ignore missing %}'
+    assert breaks({"app.py": HOME, INDEX: page}) == {("renders", "base.html")}
+    assert breaks({"app.py": HOME, INDEX: page, "templates/base.html": "{% extends layout %}"}) == set()
+
+
 def test_a_template_is_looked_for_where_flask_looks():
     files = {"app.py": HOME, "index.html": "", "templates/blog/index.html": ""}
     assert breaks(files) == {("renders", "index.html")}

@@ -48,7 +48,7 @@ class App:
         self._code = [path for path in self.paths("python") if not _TEST.search(path)]
         self.routes = find_routes(self._modules(self._code, _MAY_ADD_ROUTES))
         self.router = Router(self.routes)
-        self.templates_named = cache(self._templates_named)
+        self._templates_named = cache(self._find_templates)
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -97,12 +97,11 @@ class App:
         in_files = [url for path in self.paths("js") for url in script_addresses(self.texts[path])]
         return self.router.reached([*in_files, *(url for page in self.pages for url in page.scripted)])
 
-    @cached_property
-    def templates_in_code(self) -> bool:
-        return any("DictLoader" in self.texts[path] for path in self._code)
-
     def paths(self, lang: str) -> list[str]:
         return [path for path in self.texts if language(path) == lang]
+
+    def may_have_template(self, name: str) -> bool:
+        return VALUE in name or bool(self._templates_named(name)) or self._has_templates_in_code
 
     def serves(self, page: Page) -> bool:
         """False for a page that only lies beside the app, such as its built manual or a coverage report."""
@@ -124,6 +123,10 @@ class App:
         }
 
     @cached_property
+    def _has_templates_in_code(self) -> bool:
+        return any("DictLoader" in self.texts[path] for path in self._code)
+
+    @cached_property
     def _template_folder(self) -> str:
         """Any folder will do, if the app has its own idea of where templates are."""
         return "" if any(_MOVES_TEMPLATES.search(self.texts[path]) for path in self._code) else "/templates"
@@ -138,7 +141,7 @@ class App:
     def _scopes(self, paths: list[str]) -> list[Scope]:
         return [scope for path in paths for scope in scopes(path, self._module(path))] if self.routes else []
 
-    def _templates_named(self, name: str) -> list[str]:
+    def _find_templates(self, name: str) -> list[str]:
         """The files that Jinja may load for `name`."""
         if name == VALUE:
             return []
@@ -151,7 +154,7 @@ class App:
         """The pages that `code` holds or renders, and those that they are made from."""
 
         def named(names: Iterable[str]) -> list[Page]:
-            paths = (path for name in names for path in self.templates_named(name))
+            paths = (path for name in names for path in self._templates_named(name))
             return [self._templates[path] for path in paths if path in self._templates]
 
         held = [self._inline[scope] for scope in code if scope in self._inline]

@@ -35,7 +35,8 @@ class Link(NamedTuple):
 def find_links(texts: Mapping[str, str]) -> list[Link]:
     """The links of a program's files, given by path. Nothing is imported or run."""
     app = App(texts)
-    links = [*_page_links(app), *_code_links(app), *_route_links(app), *_scenario_links(app)]
+    finders = (_page_links, _template_links, _code_links, _route_links, _scenario_links)
+    links = [link for find in finders for link in find(app)]
     # Of several links between the same two things, the first broken one is the one to keep.
     links.sort(key=lambda link: (not link.found, -link.line))
     kept = {link[:4]: link for link in map(_readable, links)}
@@ -51,6 +52,16 @@ def _page_links(app: App) -> Iterator[Link]:
             yield Link(page.path, kind, source, target, found, request.line)
         for name in request.fields - {VALUE}:
             yield Link(page.path, "sends", target, name, True, request.line, target)
+
+
+def _template_links(app: App) -> Iterator[Link]:
+    """`renders` from a page that is shown to each template that it is made from."""
+    for page in app.pages:
+        for name, line in page.uses.items():
+            if app.shown_by[page]:
+                # An extension may bring it, as Bootstrap's brings bootstrap/base.html.
+                found = "/" in name or app.may_have_template(name)
+                yield Link(page.path, "renders", "the page", name, found, line)
 
 
 def _answer(request: Request, routes: list[Route] | None) -> tuple[str, bool]:
@@ -69,8 +80,7 @@ def _code_links(app: App) -> Iterator[Link]:
             found = _is_sent(app, read, routes)
             yield Link(scope.path, "reads", scope.name, read.name, found, read.line, route)
         for name, line in scope.renders.items():
-            found = VALUE in name or app.templates_in_code or bool(app.templates_named(name))
-            yield Link(scope.path, "renders", scope.name, name, found, line)
+            yield Link(scope.path, "renders", scope.name, name, app.may_have_template(name), line)
         for url, line in scope.redirects.items():
             if url.startswith(("/", ENDPOINT)) and (led_to := app.router.leads_to(url)) is not None:
                 target, found = _answer(Request("a", "GET", url, line), led_to)

@@ -53,7 +53,7 @@ class Page:
     buttons: set[str]  # their names, folded
     fields: set[str]  # their labels, folded
     words: set[str]  # the template's own strings and its controls' ids, from which a macro may make a label
-    uses: list[str]  # the templates that it extends, includes or imports
+    uses: dict[str, int]  # the templates that it must extend, include or import, each with its line
 
     def lends(self, name: str) -> bool:
         return _among(name, self.loose)
@@ -63,7 +63,7 @@ class _Template(NamedTuple):
     html: str
     words: set[str]
     calls: list[str]
-    uses: list[str]
+    uses: dict[str, int]
 
 
 def read_page(path: str, text: str, first_line: int = 1) -> Page:
@@ -102,16 +102,17 @@ def _read_template(path: str, text: str) -> _Template:
         tree = parse_jinja(path, text)
         parts = list(tree.find_all(nodes.Node))
         others = nodes.Extends | nodes.Include | nodes.Import | nodes.FromImport
+        used = [p for p in parts if isinstance(p, others) and not getattr(p, "ignore_missing", False)]
         return _Template(
             sketch(tree),
             words={
                 part.value for part in parts if isinstance(part, nodes.Const) and isinstance(part.value, str)
             },
             calls=[value(part) for part in parts if isinstance(part, nodes.Call)],
-            uses=[value(part.template) for part in parts if isinstance(part, others)],
+            uses={name: part.lineno for part in used for name in choices(value(part.template))},
         )
     # It is for another engine, or has an extension's tags.
-    return _Template(_TEMPLATE_TAG.sub(MARKUP, text), set(), [], [])
+    return _Template(_TEMPLATE_TAG.sub(MARKUP, text), set(), [], {})
 
 
 def _links(root: dom.Node) -> Iterator[Request]:
