@@ -192,6 +192,21 @@ class TestLangChain:
         driver.agent(Script([A, B]), middleware=middleware).invoke({"messages": ["Go."]})
         assert steps() == ["read complete", "read denied"]
 
+    def test_async_hooks_among_other_middleware_and_under_tracing(self, make, steps, endings):
+        from unittest.mock import MagicMock
+
+        from langchain.agents.middleware import ModelRetryMiddleware, ToolRetryMiddleware
+        from langsmith import Client, tracing_context
+
+        driver, client = make(drivers.LangChainAsync, World()), MagicMock(Client, otel_exporter=None)
+        middleware = [ToolRetryMiddleware(), driver.adapter, ModelRetryMiddleware()]
+        agent = driver.agent(Script([A, A, A]), middleware=middleware)
+        with tracing_context(enabled=True, client=client):
+            asyncio.run(agent.ainvoke({"messages": ["Go."]}))
+        assert (steps(), endings()) == (["read complete", "read no_effect", "read denied"], ["finished"])
+        spans = {made.kwargs["name"]: made.kwargs["inputs"] for made in client.create_run.call_args_list}
+        assert "read" in spans and not spans["Tablua.awrap_model_call"]
+
     def test_results_from_before_the_run_are_no_steps(self, driver, steps):
         earlier = driver.play(Script([A]))["messages"][:-1]
         driver.agent(Script([])).invoke({"messages": earlier})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -20,7 +20,7 @@ try:
     from langchain_core.runnables.config import var_child_runnable_config
     from langchain_core.tracers.context import register_configure_hook
     from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
-    from langgraph.types import Command
+    from langgraph.types import Command, TracePolicy, omit_payload
 except ImportError as error:
     raise MissingExtraError("the LangChain adapter", "langchain") from error
 
@@ -83,19 +83,14 @@ class Tablua(Adapter, AgentMiddleware[Any, Any]):
     In a graph of your own, give `wrap_tool_call` and `awrap_tool_call` to the `ToolNode`.
     """
 
+    # The model's and the tools' own spans hold the conversation already.
+    trace_policy = TracePolicy(process_inputs=omit_payload, process_outputs=omit_payload)
+
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
         run = self._run(request.model)
         return run.replied(handler(run.advised(request)))
-
-    async def awrap_model_call(
-        self,
-        request: ModelRequest[Any],
-        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ModelResponse[Any]:
-        run = self._run(request.model)
-        return run.replied(await handler(run.advised(request)))
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Result]
@@ -103,11 +98,28 @@ class Tablua(Adapter, AgentMiddleware[Any, Any]):
         with self._run(config=request.runtime.config).calling(request) as (refusal, settled):
             return refusal or settled(handler(request))
 
-    async def awrap_tool_call(
+    # Around an `async def` hook, LangChain's tracing makes two trips to a worker thread, even when it is off.
+    # So these two only return their coroutines.
+
+    def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> Coroutine[Any, Any, ModelResponse[Any]]:
+        async def asking() -> ModelResponse[Any]:
+            run = self._run(request.model)
+            return run.replied(await handler(run.advised(request)))
+
+        return asking()
+
+    def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Result]]
-    ) -> Result:
-        with self._run(config=request.runtime.config).calling(request) as (refusal, settled):
-            return refusal or settled(await handler(request))
+    ) -> Coroutine[Any, Any, Result]:
+        async def calling() -> Result:
+            with self._run(config=request.runtime.config).calling(request) as (refusal, settled):
+                return refusal or settled(await handler(request))
+
+        return calling()
 
     def _run(self, model: object = None, config: Any = None) -> _Run:
         config = config or var_child_runnable_config.get() or {}

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from tablua.adapters.adapter import Adapter
 from tablua.adapters.follower import Follower, Paused, Ticket
@@ -26,9 +26,6 @@ try:
     )
 except ImportError as error:
     raise MissingExtraError("the OpenAI Agents adapter", "openai-agents") from error
-
-if TYPE_CHECKING:
-    from agents.mcp import MCPServer
 
 _ARGUMENTS = {"action", "actions", "operation", "input"}  # each of the SDK's own tools has one of these
 _FAILED = default_tool_error_function(agents.RunContextWrapper(None), Exception())  # whatever the exception
@@ -103,7 +100,7 @@ class _Scope:
         self.asked: dict[str, tuple[str, object]] = {}  # by id: the tool, and its arguments
         self.running: dict[str, _Running] = {}
         self.guarded: set[str] = set()
-        self._holders: list[FunctionTool | MCPServer] = []  # those that were last given our guardrails
+        self._holders: list[object] = []  # the tools and MCP servers that were last given our guardrails
         self.meet(agent)
 
     def meet(self, agent: Agent[Any]) -> None:
