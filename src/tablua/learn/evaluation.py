@@ -13,6 +13,7 @@ from tablua.learn.metrics import Bin, Score
 from tablua.learn.models import Local
 from tablua.learn.refit import train
 from tablua.learn.stopping import Savings
+from tablua.plurals import counted
 from tablua.record import Record, RunRow, checks, reading
 from tablua.record.text import digest
 
@@ -98,7 +99,7 @@ def evaluate(
     sampled = (
         f"a random sample of {read:,} of the {total:,} steps" if read >= steps else f"all {read:,} steps"
     )
-    note = f"From {sampled}: fitted on {len(known):,} problems, and judged on {len(unseen):,} others."
+    note = f"From {sampled}: fitted on {counted(len(known), 'problem')}, and judged on {len(unseen):,} more."
     return Evaluation(total, read, len(problems), len(unseen), note, results, savings)
 
 
