@@ -16,6 +16,9 @@ def drafted(path: str | os.PathLike[str]) -> Iterator[Path]:
 
     A link is followed. A folder that cannot be written is refused before the block begins.
     """
+    if os.path.exists(path) and not os.path.isfile(path):
+        yield Path(path)  # a pipe or a device is written to, never replaced
+        return
     target = Path(path).resolve()
     with TemporaryDirectory(prefix=".tablua-", dir=target.parent) as folder:
         yield (draft := Path(folder, target.name))
