@@ -9,6 +9,8 @@ from tablua.record import reading
 from tablua.record.record import Record
 from tablua.record.rows import Ending, Facts, Failing, RunRow, Step
 
+Candidates = dict[str, dict[str, float]]  # each move's numbers: the decider's, then each head's
+
 
 class RunSummary(NamedTuple):
     task: str
@@ -48,7 +50,7 @@ class StepDetail(NamedTuple):
     cost: float | None
     effects: list[str]
     holds: list[Held]
-    candidates: dict[str, dict[str, float]]  # each move's numbers: the decider's, then each head's
+    candidates: Candidates
 
 
 class RunDetail(NamedTuple):
@@ -80,11 +82,12 @@ def detail(record: Record, task: str) -> RunDetail:
     with record.db.snapshot():
         run = reading.run_row(record, task)
         by_step: dict[int, dict[str, list[dict[str, Any]]]] = defaultdict(dict)
-        for table in ("decision", "action", "candidate", "prediction", "effect", "hold"):
+        for table in ("decision", "action", "effect", "hold"):
             for row in record.db.dicts(f"select * from tablua_{table} where task = ?", (task,)):
                 by_step[row["n"]].setdefault(table, []).append(row)
+        candidates = _candidates(record, task)
         steps = [
-            _step(step, history.state.stalls, by_step[step.n])
+            _step(step, history.state.stalls, by_step[step.n], candidates[step.n])
             for history, step in reading.replay(record, run)
         ]
         after = steps[-1].n + 1 if steps else 1
@@ -100,14 +103,23 @@ def detail(record: Record, task: str) -> RunDetail:
         )
 
 
-def _step(step: Step, stalls: int, rows: dict[str, list[dict[str, Any]]]) -> StepDetail:
+def _candidates(record: Record, task: str) -> defaultdict[int, Candidates]:
+    """By step. These are most of a run's rows, so only the columns that are shown are read."""
+    found: defaultdict[int, Candidates] = defaultdict(dict)
+    query = "select n, move, jev_p, p_progress, p_ship from tablua_candidate where task = ?"
+    for n, move, decider, progress, ship in record.db.rows(query, (task,)):
+        numbers = (("decider", decider), ("progress", progress), ("ship", ship))
+        found[n][move] = {name: p for name, p in numbers if p is not None}
+    query = "select n, move, head, p from tablua_prediction where task = ?"
+    for n, move, head, p in record.db.rows(query, (task,)):
+        found[n].setdefault(move, {})[head] = p
+    return found
+
+
+def _step(
+    step: Step, stalls: int, rows: dict[str, list[dict[str, Any]]], candidates: Candidates
+) -> StepDetail:
     [decision], actions = rows.get("decision", [{}]), rows.get("action", [])
-    candidates: dict[str, dict[str, float]] = {}
-    for row in rows.get("candidate", []):
-        numbers = {"decider": row["jev_p"], "progress": row["p_progress"], "ship": row["p_ship"]}
-        candidates[row["move"]] = {name: p for name, p in numbers.items() if p is not None}
-    for row in rows.get("prediction", []):
-        candidates.setdefault(row["move"], {})[row["head"]] = row["p"]
     recorded = [row["keyword"] for row in rows.get("effect", []) if row["keyword"]]
     return StepDetail(
         n=step.n,
