@@ -60,7 +60,7 @@ def test_no_file_is_overwritten(tmp_path, taken):
     assert (tmp_path / taken).read_text() == "mine"
 
 
-@pytest.mark.parametrize("name", ["", "missing/demo.sqlite", "demo.html"])
+@pytest.mark.parametrize("name", ["", "missing/demo.sqlite", "demo.html", ":memory:"])
 def test_a_place_that_cannot_hold_the_record_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="folder that exists"):
         claim_files(str(tmp_path / name))

@@ -69,6 +69,8 @@ def test_bad_input_loses_nothing(db, tmp_path):
             (db, "overwritten"),
             (tmp_path / "no" / "a.html", "No such"),
             (tmp_path, "no page"),
+            (f"{tmp_path}/new/", "name a file"),
+            (tmp_path / "-", "name a file"),
         ):
             with pytest.raises(InputError, match=why):
                 page.write_report(record, place)

@@ -71,7 +71,8 @@ Part = Practice | Learned | Contest | Audited | measure.Experiment
 def claim_files(wanted: str) -> Files:
     """Makes the record and a copy of the gates, under the first name that no file has: demo, demo-2 and so on."""
     first = Path(wanted)
-    if not first.name or first.is_dir() or not first.parent.is_dir() or first.suffix in (".feature", ".html"):
+    misnamed = first.name in ("", ":memory:") or first.suffix in (".feature", ".html")
+    if misnamed or first.is_dir() or not first.parent.is_dir():
         raise InputError(f"the record cannot be {wanted!r}; name a .sqlite file in a folder that exists")
     for number in count(1):
         record = first if number == 1 else first.with_stem(f"{first.stem}-{number}")

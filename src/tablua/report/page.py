@@ -42,6 +42,8 @@ _SECTIONS = (
 
 def write_report(record: Record, path: str | os.PathLike[str], gates: GateSource = None) -> Report:
     """Writes the page, and returns what it shows. An earlier page stays whole until the new one is."""
+    if os.path.basename(path) in ("", "-"):
+        raise InputError(f"the page cannot be {os.fspath(path)!r}; name a file, such as report.html")
     try:
         if os.path.exists(path) and not _is_page(Path(path)):
             raise InputError(f"{path} exists and is no page, so it is not overwritten; name a new .html file")
