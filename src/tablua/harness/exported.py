@@ -66,10 +66,10 @@ def rows_of(run: Mapping[str, Any]) -> Tables:
     return safe
 
 
-def step_numbers(tables: Tables) -> list[int]:
+def step_numbers(tables: Tables) -> list[Any]:
     """Those of the steps that were decided."""
     listed = (n for table in ("decision", "outcome") for n in tables.get(table, {}).get("n", ()))
-    return sorted({n for n in listed if type(n) is int})
+    return sorted({n for n in listed if isinstance(n, int | float)})
 
 
 def _rows(tables: Tables, table: str, *names: str) -> Iterator[tuple[Any, ...]]:
@@ -82,7 +82,7 @@ def _texts(tables: Tables, steps: dict[int, Json]) -> packing.Columns:
     """The actions' text columns, with that of each step's first action taken from `steps`."""
     return {
         key: [
-            steps[n].get(key, "") if i == 1 and type(n) is int and n in steps else text
+            steps[n].get(key, "") if i == 1 and isinstance(n, int | float) and n in steps else text
             for n, i, text in _rows(tables, "action", "n", "i", key)
         ]
         for key in _TEXTS

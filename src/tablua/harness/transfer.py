@@ -47,36 +47,42 @@ def import_run(record: Record, run: Mapping[str, Any], *, relabel: bool = False)
     with checks.place(task), record.db.write() as sql:
         if not isinstance(run.get("steps"), list):
             checks.refuse("steps", run.get("steps"), "give a list of steps, each an object with a move")
-        known = reading.exists(record, task)
-        rows = exported.rows_of(run) if run.get("rows") else None
-        steps = [] if rows and not known else [_given(record, task, *s) for s in enumerate(run["steps"], 1)]
-        had, sound = _stored_prefix(record, task, steps) if known else (0, 0)
-        was = reading.run_row(record, task) if known else None
         works = checks.flag("works", run.get("works"))
-
-        ended_since = rows and "run" in rows and was and not was.ended and len(steps) == had
-        if was and sound == had >= len(steps) and not ended_since:
-            if works is not None and was.works not in (None, works) and not relabel:
-                raise _conflict(task, "verdict")
-        elif rows:
-            if was:
-                _reopen(sql, task, after=[0, *exported.step_numbers(rows)][sound])
-                sql.execute("delete from tablua_run where task = ?", (task,))
+        rows = exported.rows_of(run) if run.get("rows") else None
+        if reading.exists(record, task):
+            return _bring_up_to_date(record, sql, run, rows, relabel)
+        if rows:
             packing.write(sql, task, rows)
-            works = was.works if was and works is None else works
         else:
-            if not known:
-                _announce(sql, task, run, steps)
-            if sound < had:
-                _reopen(sql, task, after=sound)
-            _append(sql, Journal(record, task, clock=lambda: None), steps[sound:])
-            _end(sql, task, run, steps)
-        if works is not None:
-            writing.run(sql, task, None, works=works)
-    return max(len(run["steps"]) - had, 0)
+            steps = _steps(record, run)
+            _announce(sql, run, steps)
+            _append(record, sql, run, steps)
+        _judge(sql, task, works)
+    return len(run["steps"])
 
 
-def _announce(sql: Cursor, task: str, run: Mapping[str, Any], steps: list[_Given]) -> None:
+def _bring_up_to_date(
+    record: Record, sql: Cursor, run: Mapping[str, Any], rows: packing.Tables | None, relabel: bool
+) -> int:
+    task, works, steps = run["task"], run.get("works"), _steps(record, run)
+    was, (had, sound) = reading.run_row(record, task), _stored_prefix(record, task, steps)
+    has_news = sound < len(steps)
+    if rows and (has_news or (len(steps) == had and "run" in rows and not was.ended)):
+        _drop_steps(sql, task, after=[0, *exported.step_numbers(rows)][sound])
+        sql.execute("delete from tablua_run where task = ?", (task,))
+        packing.write(sql, task, rows)
+    elif has_news:
+        if sound < had:
+            _drop_steps(sql, task, after=sound)
+        _append(record, sql, run, steps, first=sound)
+    elif works is not None and was.works not in (None, works) and not relabel:
+        raise _conflict(task, "verdict")
+    _judge(sql, task, was.works if works is None else works)
+    return max(len(steps) - had, 0)
+
+
+def _announce(sql: Cursor, run: Mapping[str, Any], steps: list[_Given]) -> None:
+    task = run["task"]
     facts = {**checks.facts({"agent": run.get("agent")}), **checks.facts(run.get("facts") or {})}
     # From its content, so that two files that import one run agree on what it is.
     content = [task, run.get("problem"), run.get("works"), facts, *map(_identity, steps)]
@@ -85,18 +91,33 @@ def _announce(sql: Cursor, task: str, run: Mapping[str, Any], steps: list[_Given
     writing.facts(sql, (task, 0), facts)
 
 
-def _reopen(sql: Cursor, task: str, after: int) -> None:
-    """Makes room for steps whose results have come in since."""
+def _append(record: Record, sql: Cursor, run: Mapping[str, Any], steps: list[_Given], first: int = 0) -> None:
+    """Writes the steps from the index `first` on, and the run's ending."""
+    journal = Journal(record, run["task"], clock=lambda: None)
+    for step in steps[first:]:
+        with checks.place(*journal.key):
+            if step.facts or step.stage is not None:
+                journal.note(sql, step.facts, step.entry.at, stage=step.stage)
+            journal.append(sql, step.call, step.result, step.entry)
+    at = checks.word("at", run.get("at")) or writing.now()
+    cost = sum(step.result.cost or 0 for step in steps if step.result) or None
+    ending = {key: run.get(key) for key in ("ending", "reason")}
+    writing.run(sql, run["task"], at, **ending, steps=len(steps), cost=cost)
+
+
+def _judge(sql: Cursor, task: str, works: bool | None) -> None:
+    if works is not None:
+        writing.run(sql, task, None, works=works)
+
+
+def _drop_steps(sql: Cursor, task: str, after: int) -> None:
+    """Makes room for steps that were decided, or got their results, since the last import."""
     for table in copying.STEP_TABLES:
         sql.execute(f"delete from tablua_{table} where task = ? and n > ?", (task, after))
 
 
-def _end(sql: Cursor, task: str, run: Mapping[str, Any], steps: list[_Given]) -> None:
-    at = checks.word("at", run.get("at")) or writing.now()
-    cost = sum(step.result.cost or 0 for step in steps if step.result) or None
-    writing.run(
-        sql, task, at, ending=run.get("ending"), reason=run.get("reason"), steps=len(steps), cost=cost
-    )
+def _steps(record: Record, run: Mapping[str, Any]) -> list[_Given]:
+    return [_given(record, run["task"], n, step) for n, step in enumerate(run["steps"], 1)]
 
 
 def _given(record: Record, task: str, n: int, step: Any) -> _Given:
@@ -122,13 +143,6 @@ def _given(record: Record, task: str, n: int, step: Any) -> _Given:
 
 def _identity(step: _Given) -> tuple[object, ...]:
     return step.call.move, step.call.key, step.result and step.result.key, step.entry.call_id
-
-
-def _append(sql: Cursor, journal: Journal, steps: list[_Given]) -> None:
-    for step in steps:
-        with checks.place(*journal.key):
-            journal.note(sql, step.facts, step.entry.at, stage=step.stage)
-            journal.append(sql, step.call, step.result, step.entry)
 
 
 def _stored_prefix(record: Record, task: str, steps: list[_Given]) -> tuple[int, int]:

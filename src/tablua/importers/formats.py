@@ -89,7 +89,7 @@ def open_log(path: Path, format: Format | None = None, named: bool = True) -> tu
 
 def log_name(path: Path) -> str:
     stem = unpacked(path).stem.removesuffix(".traj").removesuffix(".trajectory")
-    folders = [
-        folder.name for folder in path.absolute().parents if folder.name not in ("agent", "logs", "..")
-    ]
-    return f"{folders[0]}/{stem}" if stem in _COMMON_NAMES and folders[0] else stem
+    if stem not in _COMMON_NAMES:
+        return stem
+    folder = next(up.name for up in path.absolute().parents if up.name not in ("agent", "logs", ".."))
+    return f"{folder}/{stem}" if folder else stem

@@ -145,10 +145,11 @@ class _Importer:
 
     def _take_or_report(self, found: Found, names: tuple[str, ...], log: Log, report: FileReport) -> None:
         try:
-            self._take(found, names, report)
-        except EditedError:
-            log.pass_over(_EDITED, found.line)
-            self._take_or_report(found._replace(run={**found.run, "rows": None}), names, log, report)
+            try:
+                self._take(found, names, report)
+            except EditedError:
+                self._take(found._replace(run={**found.run, "rows": None}), names, report)
+                log.pass_over(_EDITED, found.line)
         except (InputError, ConflictError) as error:
             log.pass_over(str(error), found.line)
             report.failed = True

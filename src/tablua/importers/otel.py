@@ -38,7 +38,7 @@ class _Trace:
 
 
 def recognises(value: object) -> bool:
-    return any(find_spans(value)) or not obj(value).keys().isdisjoint(("resourceSpans", "batches", "spans"))
+    return not obj(value).keys().isdisjoint(("resourceSpans", "batches", "spans")) or any(find_spans(value))
 
 
 def read(log: Log) -> Iterator[Found]:

@@ -14,6 +14,9 @@ _CONTAINERS = (
     *("resourceSpans", "resource_spans", "scopeSpans", "scope_spans", "spans"),
     *("batches", "instrumentationLibrarySpans", "trace", "data"),
 )
+_STARTS = ("startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime")
+_ENDS = ("endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime")
+_BASE64 = r"[A-Za-z0-9+/]{22}==|[A-Za-z0-9+/]{11}="  # an id in protobuf's own JSON
 
 
 class Span(NamedTuple):
@@ -29,20 +32,20 @@ class Span(NamedTuple):
 
 
 def find_spans(value: object) -> Iterator[Span]:
-    for item in objs(value if isinstance(value, list) else [value]):
+    for item in objs(value) if isinstance(value, list) else [obj(value)]:
         context = obj(item.get("context")) or item
-        trace = _id(context, "traceId", "trace_id", "traceID")
-        if trace and ("name" in item or "operationName" in item):
+        named = "name" in item or "operationName" in item
+        if named and (trace := _id(context, "traceId", "trace_id", "traceID")):
             yield _span(item, context, trace)
         else:
-            for key in _CONTAINERS:
-                yield from find_spans(item.get(key))
+            for key in filter(item.get, _CONTAINERS):
+                yield from find_spans(item[key])
 
 
 def _span(span: Json, context: Json, trace: str) -> Span:
     attributes = _attributes(span.get("attributes") or span.get("tags"))
     above = obj(span.get("parent")) or next(iter(objs(span.get("references"))), {})
-    start = _time(span, "start")
+    start = _time(span, _STARTS)
     status = obj(span.get("status"))
     code = text(status.get("code") or status.get("status_code") or attributes.get("otel.status_code"))
     failed = code == "2" or code.upper().endswith("ERROR") or "error.type" in attributes
@@ -52,7 +55,7 @@ def _span(span: Json, context: Json, trace: str) -> Span:
         _id(span, "parentSpanId", "parent_span_id", "parent_id") or _id(above, "span_id", "spanID"),
         text(span.get("name") or span.get("operationName")),
         start,
-        max(start, _time(span, "end")),
+        max(start, _time(span, _ENDS)),
         attributes,
         {text(event.get("name")): _attributes(event.get("attributes")) for event in objs(span.get("events"))},
         text(status.get("message") or status.get("description") or attributes.get("error.type"))
@@ -61,18 +64,21 @@ def _span(span: Json, context: Json, trace: str) -> Span:
     )
 
 
-def _time(span: Json, which: str) -> str:
-    times = (text(span.get(which + key)) for key in ("TimeUnixNano", "_time_unix_nano", "_time", "Time"))
-    return next(filter(None, times), "").zfill(30)
+def _time(span: Json, keys: tuple[str, ...]) -> str:
+    return text(_given(span, keys)).zfill(30)
 
 
 def _id(fields: Json, *keys: str) -> str:
-    id = next(filter(None, map(fields.get, keys)), "")
+    id = _given(fields, keys)
     if type(id) is int:
         return f"{id:032x}" if "trace_id" in keys else f"{id:016x}"
-    if re.fullmatch(r"[A-Za-z\d+/]{22}==|[A-Za-z\d+/]{11}=", text(id), re.ASCII):  # protobuf's own JSON
-        return b64decode(id).hex()
-    return text(id).removeprefix("0x")
+    id = text(id)
+    return b64decode(id).hex() if id.endswith("=") and re.fullmatch(_BASE64, id) else id.removeprefix("0x")
+
+
+def _given(fields: Json, keys: tuple[str, ...]) -> object:
+    """The first of these fields that is not empty."""
+    return next(filter(None, map(fields.get, keys)), None)
 
 
 def _attributes(attributes: object) -> Json:
