@@ -154,3 +154,17 @@ def test_a_link_to_the_record_is_the_record(db, tmp_path):
     (link := tmp_path / "link.sqlite").symlink_to(db)
     with tablua.open(db) as t, tablua.open(link) as same, pytest.raises(InputError, match="itself"):
         share(t, same)
+
+
+def test_steps_of_the_row_calls_keep_the_hosts_changing_moves_when_shared_with_text(db):
+    with tablua.open(db, changes={"patch"}) as t, tablua.open(":memory:") as shared:
+        for n in (1, 2, 3):
+            t.outcome("a", n, "patch", "broken", passed=0, total=1)
+        t.run("a")
+        share(t, shared, text=True)
+        assert [rounds for _, _, rounds, _ in histories(shared)[0]] == [0, 1, 2]
+
+
+def test_an_age_that_is_no_number_is_refused(db):
+    with tablua.open(db) as t, pytest.raises(InputError, match="the age in days is nan"):
+        pruning.plan(t, older_than_days=float("nan"))

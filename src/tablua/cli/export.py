@@ -36,6 +36,8 @@ def export(file: str | None, out: str | None, tasks: tuple[str, ...], db: str, a
     from tablua.harness.exported import export_runs
     from tablua.record import reading
 
+    if file and out:
+        raise click.UsageError("Give FILE or --out, not both.")
     path = file or out or "-"
     if os.path.isfile(path):
         with open(path, "rb") as existing:
@@ -46,7 +48,7 @@ def export(file: str | None, out: str | None, tasks: tuple[str, ...], db: str, a
     with tablua.open(db, readonly=True) as record:
         for task in tasks:
             reading.require(record, task)
-        names = list(tasks) or reading.tasks(record)
+        names = list(dict.fromkeys(tasks)) or reading.tasks(record)
         runs = export_runs(record, names)
         lines = (
             json.dumps(run, separators=(",", ":")).encode() + b"\n"
@@ -59,7 +61,7 @@ def export(file: str | None, out: str | None, tasks: tuple[str, ...], db: str, a
     if as_json:
         print_json({"file": path, "runs": len(names)})
     else:
-        note(f"Wrote {counted(len(names), 'run')} to {path}.")
+        note(f"Wrote {counted(len(names), 'run')} to {path}. 'tablua import' reads them back.")
 
 
 def _write(path: str, lines: Iterable[bytes]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +12,9 @@ import tablua
 from tablua.cli.options import db_option, json_option
 from tablua.cli.terminal import note, print_json, say
 from tablua.plurals import counted
+
+if TYPE_CHECKING:
+    from tablua.record.pruning import Plan
 
 
 @click.command(epilog="Example: tablua prune --older-than 90")
@@ -36,13 +40,8 @@ def prune(
         plan = pruning.plan(
             record, older_than_days=older_than or 0, keep_last=keep_last or 0, whole_runs=whole_runs
         )
-    what = f"{counted(len(plan.tasks), 'run')} ({counted(plan.steps, 'step')}, {plan.characters:,} characters of text)"
     tell = note if as_json else say
-    tell(
-        f"This drops {what if whole_runs else f'the commands and outputs of {what}'}."
-        if plan.tasks
-        else "There is nothing to drop."
-    )
+    tell(_what_goes(plan))
 
     agreed = bool(plan.tasks) and (
         yes or (sys.stdin.isatty() and click.confirm("Drop them for good?", err=True))
@@ -56,3 +55,11 @@ def prune(
         note("Nothing was dropped. Add --yes to go ahead; 'tablua export' keeps a copy first.")
     if as_json:
         print_json({**plan._asdict(), "dropped": agreed})
+
+
+def _what_goes(plan: Plan) -> str:
+    if not plan.tasks:
+        return "There is nothing to drop."
+    part = "" if plan.whole_runs else "the commands and outputs of "
+    size = f"{counted(plan.steps, 'step')}, {plan.characters:,} characters of text"
+    return f"This drops {part}{counted(len(plan.tasks), 'run')} ({size})."

@@ -21,8 +21,8 @@ def share(file: str | None, to: str | None, text: bool, db: str, as_json: bool) 
     from tablua.record import reading, sharing
 
     path = file or to
-    if not path:
-        raise click.UsageError("Name the shared file.")
+    if not path or (file and to):
+        raise click.UsageError("Name one shared file.")
     with tablua.open(db, readonly=True) as record, tablua.open(path) as shared:
         tasks = reading.tasks(record)
         done = sharing.share(record, shared, text=text, tasks=progress(tasks, "Sharing", len(tasks)))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import time
+from sqlite3 import Cursor
 from typing import NamedTuple
 
-from tablua.record import copying, reading
+from tablua.record import checks, copying, reading
 from tablua.record.record import Record
 
 
@@ -20,7 +21,7 @@ class Plan(NamedTuple):
 
 _OTHERS = "select 1 from sqlite_master where tbl_name not like 'tablua%' and tbl_name not like 'sqlite%'"
 _ENDED = """
-select task, at, coalesce((select count(*) from tablua_outcome o where o.task = r.task), 0),
+select task, at, (select count(*) from tablua_outcome o where o.task = r.task),
   (select total(length(cmd) + length(output)) from tablua_action a where a.task = r.task)
   + (select total(length(note)) from tablua_outcome o where o.task = r.task)
 from tablua_run r order by rowid
@@ -29,6 +30,7 @@ from tablua_run r order by rowid
 
 def plan(record: Record, *, older_than_days: float = 0, keep_last: int = 0, whole_runs: bool = False) -> Plan:
     """The runs that ended at least that long ago, less the latest `keep_last`. One with no ending is kept."""
+    checks.number("the age in days", older_than_days)
     cutoff = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(max(time.time() - older_than_days * 86400, 0)))
     ended = record.db.rows(_ENDED)
     old = [
@@ -51,14 +53,16 @@ def prune(record: Record, plan: Plan) -> None:
                 if plan.whole_runs:
                     copying.delete(sql, task)
                 else:
-                    copying.insert(
-                        record, "step", copying.missing_digests(record, reading.run_row(record, task))
-                    )
-                    sql.execute("update tablua_action set cmd = '', output = '' where task = ?", (task,))
-                    sql.execute("update tablua_outcome set note = '' where task = ?", (task,))
+                    _drop_text(record, sql, task)
     with record.db.write() as sql:
         sql.execute("delete from tablua_fit")  # a fit marks its place by rowids, which a vacuum may renumber
     # In a file that has the host's tables too, a vacuum would renumber their rows.
     if not record.db.rows(_OTHERS):
         record.db.rows("vacuum")
     record.db.settle()
+
+
+def _drop_text(record: Record, sql: Cursor, task: str) -> None:
+    copying.insert(record, "step", copying.missing_digests(record, reading.run_row(record, task)))
+    sql.execute("update tablua_action set cmd = '', output = '' where task = ?", (task,))
+    sql.execute("update tablua_outcome set note = '' where task = ?", (task,))

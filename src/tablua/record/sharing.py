@@ -71,7 +71,7 @@ def share(record: Record, to: Record, *, text: bool = False, tasks: Iterable[str
             ended += 1
             run = reading.run_row(record, task)
             if _outdated(to, run, version, text) is not None:
-                batch.append((run, [] if text else copying.missing_digests(record, run)))
+                batch.append((run, copying.missing_digests(record, run)))
                 size += version.steps + 10  # a run costs about as much as ten steps
             if size >= _BATCH:
                 copied += _put(to, batch, text)
