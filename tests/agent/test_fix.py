@@ -137,10 +137,12 @@ def test_a_run_that_is_alive_cannot_be_resumed_but_another_can_start(fix, calc, 
     def while_it_waits(_):
         meanwhile.append(fix([FIX], "--resume", ok=False))
         meanwhile.append(fix([FIX], yes=False, ok=False))
+        meanwhile.append(os.path.exists(f"{db}-lock"))
         return FIX
 
     fix([while_it_waits])
-    refused, another = meanwhile
+    refused, another, still_locked = meanwhile
+    assert still_locked and not os.path.exists(f"{db}-lock")
     assert "fix-calc is still running" in refused.stderr and refused.requests == []
     assert another.returncode == 3
     assert rows(db, "select n from tablua_outcome where task = 'fix-calc'") == [(1,), (2,), (3,)]

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from tablua.errors import InputError
-from tablua.program.transfer import record_files
 
 if TYPE_CHECKING:
     from tablua.harness import Harness, Run
+
+_IN_USE = 1 << 32  # the byte that every user of the file shares, beyond those of the runs
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def sole_run(harness: Harness, name: str, *, resume: bool = False, **options: An
         with harness.start(name, resume=resume, **options) as run:
             yield run
         return
-    with _lock_file(db.path).open("ab") as locks:
+    with _lock_file(Path(f"{os.path.realpath(db.path)}-lock")) as locks:
         if task:
             _lock(locks, task)  # first, since resuming cuts off the step in hand
         with harness.start(name, resume=resume, **options) as run:
@@ -34,18 +35,28 @@ def sole_run(harness: Harness, name: str, *, resume: bool = False, **options: An
             yield run
 
 
-def own_files(record: str) -> list[Path]:
-    """The real paths of a record and what is kept beside it, which are no part of a project."""
-    return [*record_files(Path(record)), _lock_file(record)]
+@contextmanager
+def _lock_file(path: Path) -> Iterator[IO[bytes]]:
+    """An empty file, which is there for as long as any process uses it."""
+    import fcntl  # which Windows lacks, where the sandbox has refused by now
 
-
-def _lock_file(record: str) -> Path:
-    return Path(f"{os.path.realpath(record)}-lock")
+    while True:
+        with path.open("ab+") as locks:
+            fcntl.lockf(locks, fcntl.LOCK_SH, 1, _IN_USE)
+            if not os.fstat(locks.fileno()).st_nlink:  # its last user has just removed it
+                continue
+            try:
+                yield locks
+                return
+            finally:
+                with suppress(OSError):
+                    fcntl.lockf(locks, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _IN_USE)
+                    path.unlink()
 
 
 def _lock(locks: IO[bytes], task: str) -> None:
     """Each run locks a byte of its own, so one empty file serves them all."""
-    import fcntl  # which Windows lacks, where the sandbox has refused by now
+    import fcntl
 
     try:
         fcntl.lockf(locks, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, zlib.crc32(task.encode()))

@@ -38,11 +38,11 @@ def build(request: str, folder: Path | None, options: AgentOptions) -> None:
     from tablua.agent.build.scaffold import TEST_SETTINGS, is_app
     from tablua.agent.build.world import BuildWorld
     from tablua.agent.code import Project
-    from tablua.agent.locking import own_files
     from tablua.agent.sandbox import scratch
     from tablua.cli.agent_models import models_of
     from tablua.cli.agent_run import confirm, introduce, run_world
     from tablua.program.files import check_empty
+    from tablua.program.transfer import record_files
 
     def person(shown: str, question: str, in_advance: bool) -> bool | None:
         LiveView(options.as_json).diff(shown)
@@ -54,7 +54,7 @@ def build(request: str, folder: Path | None, options: AgentOptions) -> None:
         raise MissingExtraError("tablua build", "build")
     if not request.strip() and not options.resume:
         raise InputError('Say what to build, such as: tablua build "a page that lists my plants"')
-    target, record = folder or DEFAULT_FOLDER, own_files(options.db)
+    target, record = folder or DEFAULT_FOLDER, record_files(Path(options.db))
     if not is_app(target):
         check_empty(target, but=record)
     elif not (folder or options.resume):

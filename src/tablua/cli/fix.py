@@ -61,10 +61,10 @@ def fix(
     """
     from tablua.agent.code import CodeWorld, Project
     from tablua.agent.interpreter import find_interpreter
-    from tablua.agent.locking import own_files
     from tablua.agent.sandbox import scratch
     from tablua.cli.agent_models import models_of
     from tablua.cli.agent_run import confirm, introduce, run_world
+    from tablua.program.transfer import record_files
 
     def person(diff: str) -> bool | None:
         LiveView(options.as_json).diff(diff)
@@ -73,7 +73,7 @@ def fix(
     models = models_of(options)
     interpreter = find_interpreter(folder, python)
     sandbox = options.sandbox(folder, python=interpreter, readable=allow_read, env=pairs("--env", env))
-    name, record = folder.resolve().name, own_files(options.db)
+    name, record = folder.resolve().name, record_files(Path(options.db))
     introduce(models, sandbox)
     with scratch() as temporary:
         project = Project(

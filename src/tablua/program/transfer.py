@@ -41,8 +41,8 @@ def write_program(files: Collection[File], target: Path) -> None:
 
 
 def record_files(record_path: Path) -> list[Path]:
-    """The real paths of a record, and of the files that SQLite keeps beside it."""
-    return [Path(f"{record_path.resolve()}{suffix}") for suffix in ("", "-wal", "-shm", "-journal")]
+    """The real paths of a record, and of the files that SQLite and a live run keep beside it."""
+    return [Path(f"{record_path.resolve()}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", "-lock")]
 
 
 def _is_org(path: Path) -> bool:
