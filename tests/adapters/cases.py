@@ -35,6 +35,8 @@ class Case(NamedTuple):
 
 
 A, B, C = (call("read", path=name) for name in "abc")
+ASK = call("helper", input="go")  # of a subagent, and the steps when it and its caller each read twice:
+APART = ["read complete", "read no_effect", "helper complete", "read complete", "read no_effect"]
 TEST, POLL = call("run_tests"), call("status", job="build")
 EDITS = [call("edit", text=f"attempt {n}") for n in range(24)]
 SAME_FAILURE = [pytest_output(["total"], seconds=0.3 + n / 7) for n in range(9)]

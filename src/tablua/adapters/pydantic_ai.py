@@ -19,8 +19,9 @@ except ImportError as error:
     raise MissingExtraError("the pydantic-ai adapter", "pydantic-ai") from error
 
 if TYPE_CHECKING:
-    from collections.abc import Awaitable, Callable
+    from collections.abc import Awaitable, Callable, Iterator, Sequence
 
+    from pydantic_ai.messages import ModelMessage
     from pydantic_ai.models import ModelRequestContext
 
 
@@ -49,6 +50,8 @@ class Tablua(Adapter, AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         self._follower.know(tool.name for tool in request_context.model_request_parameters.function_tools)
+        for call, answer in _declined(ctx.messages):
+            self._follower.witness(call.tool_name, call.args, call.tool_call_id, answer, outcome="denied")
         if evidence := self._follower.before_reply(ctx.messages):
             note = ModelRequest([UserPromptPart(evidence)])
             return replace(request_context, messages=[*request_context.messages, note])
@@ -108,3 +111,14 @@ class Tablua(Adapter, AbstractCapability[Any]):
             raise
         follower.settle(ticket, result.return_value if isinstance(result, ToolReturn) else result)
         return result
+
+
+def _declined(messages: Sequence[ModelMessage]) -> Iterator[tuple[ToolCallPart, object]]:
+    """The calls that a person has just declined, which reach no tool hook, with what the model is told."""
+    for part in messages[-1].parts if messages else ():
+        if part.part_kind == "tool-return" and part.outcome == "denied":
+            calls = (
+                call for m in reversed(messages) if isinstance(m, ModelResponse) for call in m.tool_calls
+            )
+            if call := next((call for call in calls if call.tool_call_id == part.tool_call_id), None):
+                yield call, part.content
