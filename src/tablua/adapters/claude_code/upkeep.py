@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import time
 
 from tablua import learn
@@ -60,8 +61,6 @@ def _keep_up_alone(record: Record, learns: bool) -> None:
 
 def _detach() -> None:
     """Lets go of Claude Code's pipes and signals, and gives way to its work."""
-    import signal
-
     os.setsid()
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):
