@@ -1,6 +1,7 @@
 """Export, then import: the same rows, whoever wrote them."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -132,6 +133,11 @@ def test_an_export_with_other_edits_comes_in_as_its_steps_now_are(cli, db, line,
         assert t.db.rows("select n, passed from tablua_outcome") == [(1, 1)]
 
 
+def test_an_export_whose_whole_numbers_have_gained_a_point_is_the_same(harness, line, other):
+    import_run(other, json.loads(json.dumps(line), parse_int=float))
+    assert all_rows(other) == all_rows(harness.record)
+
+
 def test_secrets_among_the_rows_are_masked(line, other):
     import_run(other, json.loads(json.dumps(line).replace("why", SECRET).replace('"{}"', f'"{SECRET}"')))
     assert "masked" in other.db.value("select reasons from tablua_step")
@@ -153,3 +159,20 @@ def test_damaged_rows_are_refused_whole(line, other, table, columns, message):
     with pytest.raises(InputError, match=message):
         import_run(other, line)
     assert reading.tasks(other) == []
+
+
+def test_a_run_named_twice_is_exported_once(cli, db):
+    with tablua.open(db) as t:
+        by_an_importer(t)
+    assert len(cli("export", "--task", "a", "--task", "a").stdout.splitlines()) == 1
+    assert "not both" in cli("export", "a.jsonl", "--out", "b.jsonl", ok=False).stderr
+
+
+def test_a_pipe_is_written_to_and_never_replaced(cli, db, tmp_path):
+    with tablua.open(db) as t:
+        by_an_importer(t)
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        cli("export", pipe)
+        assert [json.loads(line)["task"] for line in reader] == ["a", "empty"]
+    assert pipe.is_fifo()

@@ -188,6 +188,13 @@ def test_a_broken_run_is_left_out_whole_with_its_place_and_value(cli, save, db):
     assert rows(db, "select distinct task from tablua_decision order by 1") == [("t1",), ("t3",)]
 
 
+def test_a_run_that_fails_midway_takes_none_of_its_neighbours_with_it(db, save):
+    broken = {"task": "t2", "steps": [{"move": "a"}, {"move": "b", "stage": 5}]}
+    done = import_logs(db, [save("runs.jsonl", lines([RUN, broken, RUN | {"task": "t3"}]))])
+    assert (done.failed, done.runs) == (True, 2)
+    assert rows(db, "select task, count(*) from tablua_state group by 1") == [("t1", 2), ("t3", 2)]
+
+
 def test_changes_are_added_to_those_that_the_record_remembers(cli, save, db):
     tablua.open(db, changes={"edit"}).close()
     cli("import", save("runs.jsonl", lines([RUN])), "--changes", "patch")

@@ -134,8 +134,7 @@ class _Importer:
                     for found in batch:
                         self._take_or_report(found, names, log, report)
         except (InputError, RecursionError) as error:
-            reason = str(error) if isinstance(error, InputError) else "nested too deeply to read"
-            report.passed_over.append(PassedOver(None, reason))
+            report.passed_over.append(PassedOver(None, _reason(error)))
             report.failed |= named
         lines = sorted(PassedOver(line, reason, times) for reason, (line, times) in log.passed_over.items())
         report.passed_over[:0] = lines
@@ -150,8 +149,8 @@ class _Importer:
             except EditedError:
                 self._take(found._replace(run={**found.run, "rows": None}), names, report)
                 log.pass_over(_EDITED, found.line)
-        except (InputError, ConflictError) as error:
-            log.pass_over(str(error), found.line)
+        except (InputError, ConflictError, RecursionError) as error:
+            log.pass_over(_reason(error), found.line)
             report.failed = True
 
     def _take(self, found: Found, file_names: tuple[str, ...], report: FileReport) -> None:
@@ -206,6 +205,10 @@ def _batches(runs: Iterable[Found]) -> Iterator[list[Found]]:
         yield batch  # what came before the damage is sound
         raise
     yield batch
+
+
+def _reason(error: Exception) -> str:
+    return "nested too deeply to read" if isinstance(error, RecursionError) else str(error)
 
 
 def _require_log_name(path: Path) -> None:
