@@ -181,7 +181,7 @@ def time_hook(records: dict[str, Path], repeats: int, mode: str) -> None:
             hook.go_deep()
             for n in range(repeats // DEEP_TURNS):
                 hook.call(n, f", {DEEP:,} calls deep")
-            hook.send("Stop", f", {DEEP:,} calls deep, a full fit due")
+            hook.send("Stop", f", {DEEP:,} calls deep")
         rows += [(kind, label, *map(median, zip(*times, strict=True))) for kind, times in hook.spent.items()]
     table(("event", "record", "ms", "python -c pass", "times", "times, in CPU"), rows)
 
