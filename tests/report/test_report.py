@@ -214,3 +214,10 @@ def test_text_that_does_not_compress_cannot_swell_the_page(db, write, monkeypatc
     assert 100_000 < path.stat().st_size < 180_000
     assert listed(path)[0] == "run-29"
     assert "leaves out the other" in text(path)
+
+
+def test_a_gate_of_the_host_s_own_is_known_to_be_fixed(db, write):
+    gates = "@fixed\nScenario: never delete\n  # gate: no_delete\n  Then delete is not offered\n"
+    with tablua.Harness(db, gates=gates, mode="off") as harness, harness.start("t") as run:
+        run.record("read", "a", "b")
+    assert [(gate.name, gate.fixed) for gate in write(db)[1].rules.gates] == [("no_delete", True)]

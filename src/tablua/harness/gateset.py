@@ -41,7 +41,8 @@ class GateSet:
         self.states = [(gate, states[gate.name]) for gate in gates]
         # Hosts offer and make the same moves again and again.
         self._covering, self._concerned = lru_cache(64)(self._cover), lru_cache(256)(self._concern)
-        self.id = f"{digest(str([(gate.text, state) for gate, state in self.states])):012x}" if gates else ""
+        whole = [(gate.text, gate.fixed, state) for gate, state in self.states]
+        self.id = f"{digest(str(whole)):012x}" if gates else ""
 
     def write(self, sql: Cursor) -> None:
         if not self.id or sql.execute("select 1 from tablua_gate where gateset = ?", (self.id,)).fetchall():
@@ -52,8 +53,8 @@ class GateSet:
             )
             version = versions.get(gate.text) or max(versions.values(), default=0) + 1
             retired_by = "@retired" if "retired" in gate.tags else None
-            row = (gate.name, gate.text, version, retired_by, state, self.id)
-            sql.execute("insert into tablua_gate values (?, ?, ?, ?, ?, ?)", row)
+            row = (gate.name, gate.text, version, retired_by, state, self.id, gate.fixed)
+            sql.execute("insert into tablua_gate values (?, ?, ?, ?, ?, ?, ?)", row)
 
     def sift(self, history: History, calls: Sequence[Call], waived: Waived) -> tuple[list[Call], list[Hold]]:
         """The moves that stay open, and every hold on the rest that can be told without their arguments."""

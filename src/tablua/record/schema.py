@@ -135,7 +135,7 @@ drop table tablua_gate;
 create table tablua_gate (
   name text not null, predicate text not null, version integer not null default 1, retired_by text,
   state text not null default 'on' check (state in ('on', 'off', 'watching')), gateset text not null default '',
-  primary key (gateset, name));
+  fixed integer not null default 0, primary key (gateset, name));
 insert into tablua_gate (name, predicate, version, retired_by, state)
   select name, predicate, version, retired_by, iif(retired_by is null, 'on', 'off') from tablua_gate_before;
 drop table tablua_gate_before

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tablua import measure
 from tablua.errors import GateError
 from tablua.gates import Gate, GateState, load
-from tablua.gates.reader import BUILT_IN
 from tablua.measure import Audit, Experiment, Replay
 from tablua.measure.sampling import is_sampled, stride_of
 from tablua.record import Record
@@ -19,7 +17,7 @@ Source = Literal["given", "recorded", "general"]
 # Oldest first, with those that a run was resumed under after those that it began under.
 # A gate that was only switched off for a run, as an A/B does, comes before its other rows.
 _RECORDED = """
-select name, predicate, state, retired_by is not null from tablua_gate
+select name, predicate, state, retired_by is not null, fixed from tablua_gate
 left join (
   select gateset, max(id) as latest from (
     select gateset, id from tablua_task
@@ -100,27 +98,21 @@ def _recorded(record: Record) -> tuple[tuple[Gate, ...], list[Unread]]:
     latest = {name: rest for name, *rest in record.db.rows(_RECORDED)}
     gates: list[Gate] = []
     unread = []
-    for name, (text, state, retired) in sorted(latest.items()):
+    for name, (text, *marks) in sorted(latest.items()):
         if not text.startswith("Scenario:"):
             unread.append(Unread(name, text, "It is not written in Gherkin."))
             continue
         try:
-            gates += [gate._replace(tags=_tags(text, state, retired)) for gate in load(f"{text}\n")]
+            gates += [gate._replace(tags=_tags(*marks)) for gate in load(f"{text}\n")]
         except GateError as error:
             why = f"{error}. If the phrase is your own, name its module with --phrases."
             unread.append(Unread(name, text, why))
     return tuple(gates), unread
 
 
-def _tags(text: str, state: GateState, retired: bool) -> frozenset[str]:
+def _tags(state: GateState, retired: bool, fixed: bool) -> frozenset[str]:
     if state == "watching":
         return frozenset({"watch"})
     if state == "off" and retired:
         return frozenset({"retired"})
-    return frozenset({"fixed"} if text in _fixed_texts() else ())
-
-
-@cache
-def _fixed_texts() -> set[str]:
-    """The rows do not keep @fixed, but a built-in gate is known by its text."""
-    return {gate.text for gate in load(BUILT_IN) if gate.fixed}
+    return frozenset({"fixed"} if fixed else ())

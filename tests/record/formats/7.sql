@@ -27,13 +27,13 @@ CREATE TABLE tablua_decision (
   task text not null, n integer not null, chosen text not null, by text not null,
   propensity real, policy text not null default '', at text,
   primary key (task, n)) without rowid;
-INSERT INTO "tablua_decision" VALUES('ticket',1,'test','jev',1.0,'off','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_decision" VALUES('ticket',2,'edit','host',1.0,'','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_decision" VALUES('ticket',3,'read','host',1.0,'','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_decision" VALUES('ticket',4,'read','host',1.0,'','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_decision" VALUES('ticket',5,'read','host',1.0,'','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_decision" VALUES('ticket#2',1,'read','host',1.0,'','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_decision" VALUES('ticket#2',2,'read','host',1.0,'','2027-01-02T16:09:32Z');
+INSERT INTO "tablua_decision" VALUES('ticket',1,'test','jev',1.0,'off','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_decision" VALUES('ticket',2,'edit','host',1.0,'','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_decision" VALUES('ticket',3,'read','host',1.0,'','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_decision" VALUES('ticket',4,'read','host',1.0,'','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_decision" VALUES('ticket',5,'read','host',1.0,'','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_decision" VALUES('ticket#2',1,'read','host',1.0,'','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_decision" VALUES('ticket#2',2,'read','host',1.0,'','2027-01-02T18:12:58Z');
 CREATE TABLE tablua_effect (
   task text not null, n integer not null, keyword text not null, arg text not null default '',
   primary key (task, n, keyword, arg)) without rowid;
@@ -66,18 +66,18 @@ CREATE TABLE tablua_fit (
 CREATE TABLE tablua_gate (
   name text not null, predicate text not null, version integer not null default 1, retired_by text,
   state text not null default 'on' check (state in ('on', 'off', 'watching')), gateset text not null default '',
-  primary key (gateset, name));
+  fixed integer not null default 0, primary key (gateset, name));
 INSERT INTO "tablua_gate" VALUES('same_call','Scenario: this call has already given the same result twice, and nothing new has happened since
   # gate: same_call
   Given the same call has given the same result 2 times, with nothing new since the first of them
   Then the call is refused
-  # because: any | the same call has given the same result 2 times | Step Complete | less',1,NULL,'on','38e17e8db36b');
+  # because: any | the same call has given the same result 2 times | Step Complete | less',1,NULL,'on','e8b1dc4dc457',0);
 INSERT INTO "tablua_gate" VALUES('same_failure','Scenario: two changes have left the same failure, so look into it before a third
   # gate: same_failure
   Given Same Failure after 2 changes running
   When the last step showed the failure
   Then no changing move is offered
-  # because: any | Same Failure after 2 changes running | More Passing | less',1,NULL,'watching','38e17e8db36b');
+  # because: any | Same Failure after 2 changes running | More Passing | less',1,NULL,'watching','e8b1dc4dc457',0);
 CREATE TABLE tablua_hold (
   task text not null, n integer not null, move text not null, gate text not null,
   kind text not null check (kind in ('withheld', 'refused', 'watched', 'overridden')),
@@ -88,7 +88,7 @@ INSERT INTO "tablua_kept" VALUES('ticket#2','notes','mine');
 CREATE TABLE tablua_label (
   task text not null, n integer not null, head text not null, value real not null, source text not null, at text,
   primary key (task, n, head, source)) without rowid;
-INSERT INTO "tablua_label" VALUES('ticket',2,'contrib',0.0,'jev','2027-01-02T16:09:32Z');
+INSERT INTO "tablua_label" VALUES('ticket',2,'contrib',0.0,'jev','2027-01-02T18:12:58Z');
 CREATE TABLE tablua_line (
   file text not null, scenario integer not null, n integer not null, keyword text not null, text text not null,
   primary key (file, scenario, n));
@@ -116,7 +116,7 @@ INSERT INTO "tablua_outcome" VALUES('ticket#2',2,'read','no_effect',0,0,0,NULL,N
 CREATE TABLE tablua_pending (
   task text not null, call_id text not null, move text not null, cmd text not null, by text not null,
   changing integer not null, waiting integer not null, at text);
-INSERT INTO "tablua_pending" VALUES('ticket#2','','edit','app.py','host',1,0,'2027-01-02T16:09:32Z');
+INSERT INTO "tablua_pending" VALUES('ticket#2','','edit','app.py','host',1,0,'2027-01-02T18:12:58Z');
 CREATE TABLE tablua_prediction (
   task text not null, n integer not null, head text not null, move text not null, p real not null,
   primary key (task, n, head, move)) without rowid;
@@ -125,7 +125,7 @@ INSERT INTO "tablua_prediction" VALUES('ticket',1,'progress','test',0.6);
 CREATE TABLE tablua_run (
   task text primary key, shipped integer, answered integer, works integer, right integer, changed integer,
   steps integer, cost real, at text, ending text, reason text not null default '');
-INSERT INTO "tablua_run" VALUES('ticket',NULL,NULL,0,NULL,NULL,5,0.01,'2027-01-02T16:09:32Z','finished','');
+INSERT INTO "tablua_run" VALUES('ticket',NULL,NULL,0,NULL,NULL,5,0.01,'2027-01-02T18:12:58Z','finished','');
 CREATE TABLE tablua_scenario (
   file text not null, n integer not null, name text not null, text text not null, primary key (file, n));
 CREATE TABLE tablua_section (
@@ -138,13 +138,13 @@ CREATE TABLE tablua_state (
   pages_ok integer, own_checks integer not null default 0,
   ask text not null default '', versions text not null default '{}', at text,
   primary key (task, n)) without rowid;
-INSERT INTO "tablua_state" VALUES('ticket',1,'building',NULL,NULL,NULL,0,'','','',NULL,0,'','{}','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_state" VALUES('ticket',2,'building',1,2,0.5,0,'test','broken','',NULL,0,'','{}','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_state" VALUES('ticket',3,'building',1,2,0.5,1,'edit','complete','',NULL,0,'','{}','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_state" VALUES('ticket',4,'building',1,2,0.5,2,'read','complete','',NULL,0,'','{}','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_state" VALUES('ticket',5,'building',1,2,0.5,3,'read','no_effect','',NULL,0,'','{}','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_state" VALUES('ticket#2',1,'',NULL,NULL,NULL,0,'','','',NULL,0,'','{}','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_state" VALUES('ticket#2',2,'',NULL,NULL,NULL,0,'read','complete','',NULL,0,'','{}','2027-01-02T16:09:32Z');
+INSERT INTO "tablua_state" VALUES('ticket',1,'building',NULL,NULL,NULL,0,'','','',NULL,0,'','{}','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_state" VALUES('ticket',2,'building',1,2,0.5,0,'test','broken','',NULL,0,'','{}','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_state" VALUES('ticket',3,'building',1,2,0.5,1,'edit','complete','',NULL,0,'','{}','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_state" VALUES('ticket',4,'building',1,2,0.5,2,'read','complete','',NULL,0,'','{}','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_state" VALUES('ticket',5,'building',1,2,0.5,3,'read','no_effect','',NULL,0,'','{}','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_state" VALUES('ticket#2',1,'',NULL,NULL,NULL,0,'','','',NULL,0,'','{}','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_state" VALUES('ticket#2',2,'',NULL,NULL,NULL,0,'read','complete','',NULL,0,'','{}','2027-01-02T18:12:58Z');
 CREATE TABLE tablua_step (
   task text not null, n integer not null, call integer, result integer, failure integer,
   changing integer not null, waiting integer not null, new integer not null,
@@ -165,8 +165,8 @@ CREATE TABLE tablua_task (
   id integer primary key, task text not null unique, name text not null, attempt integer not null,
   problem text not null, uid text not null, gateset text not null default '',
   trial text not null default '', arm text not null default '', at text);
-INSERT INTO "tablua_task" VALUES(1,'ticket','ticket',1,'ticket','25c877befdf297c7','38e17e8db36b','','','2027-01-02T16:09:32Z');
-INSERT INTO "tablua_task" VALUES(2,'ticket#2','ticket',2,'ticket','14fd2e9b100bfb7f','38e17e8db36b','','','2027-01-02T16:09:32Z');
+INSERT INTO "tablua_task" VALUES(1,'ticket','ticket',1,'ticket','61f57c379841d7e9','e8b1dc4dc457','','','2027-01-02T18:12:58Z');
+INSERT INTO "tablua_task" VALUES(2,'ticket#2','ticket',2,'ticket','a7e889207318979a','e8b1dc4dc457','','','2027-01-02T18:12:58Z');
 CREATE TABLE tablua_unit (
   file text not null, section integer not null, n integer not null, kind text not null,
   name text not null default '', source text not null, primary key (file, section, n));
