@@ -63,7 +63,9 @@ def test_plants_is_built_through_a_failure_and_works_in_a_browser(build, cli, db
     assert rows(db, "select ending, works, shipped from tablua_run") == [("finished", 1, 1)]
     assert {"Undefined Steps", "Page Fixed", "Line Fixed", "All Green", "Published"} <= effects(db)
     assert all(gate in done.stdout for gate in ("publish_looked", "blocked_trouble", "undo_regressed"))
-    assert '"Add a plant" fails at `And I press "Add"` in app.py:25: BadRequestKeyError' in done.prompts[-1]
+    assert (
+        '"Add a plant" fails at `And I press "Add"` in app.py:25: the form has no input' in done.prompts[-1]
+    )
     assert 'add reads the field "plant", which no form sends' in done.prompts[-1]
     assert rows(db, "select value from tablua_fact where name = 'breaks_reads' and value = 1")
 
@@ -289,3 +291,13 @@ def test_a_small_models_usual_slips_each_get_a_prompt_that_says_what_to_do(build
     assert "app.py needs an @app.post route" in route and len(route) < len(too_long) < 2000
     assert f"corrected {INDEX}" in loop and "must loop over them" in loop
     assert POST in (tmp_path / "app" / "app.py").read_text()
+
+
+def test_a_form_that_misnames_a_field_is_asked_for_again_with_the_name(build, tmp_path):
+    rows = "{% for row in rows %}<p>{{ row[0] }}{% endfor %}\n"
+    pages = [f"```html\n{form}{rows}```" for form in (FORM.replace('"note"', '"text"'), FORM)]
+    done = build([NOTES, f"app.py\n```python\n{NO_POST}\n{POST}```", *pages], "short notes", "--yes")
+    first, again = done.prompts[2:]
+    assert 'The routes need <input name="note">.' in first
+    assert 'the form has no input with the name "note"' in again and f"corrected {INDEX}" in again
+    assert FORM in (tmp_path / "app" / INDEX).read_text()

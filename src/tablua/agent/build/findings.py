@@ -10,6 +10,8 @@ from tablua.agent.testing import Case, Verdict
 from tablua.program.scenarios import runnable
 from tablua.program.syntax import language
 
+NOT_SENT = "the form has no input with the name"
+
 _FRAME = re.compile(r"^((?!\.\./|/)\S+\.(?:py|html)):(\d+): in ", re.MULTILINE)
 
 
@@ -73,6 +75,8 @@ def _failure(case: Case) -> Failure:
     reason = re.sub(r"^(?:[a-z_0-9]+\.)+(?=[A-Z]\w+: )", "", reason)
     if reason.startswith("StepDefinitionNotFoundError"):
         reason = "no step is defined for this line"
+    if reason.startswith("BadRequestKeyError") and (key := re.search(r"KeyError: '(.*)'", case.detail)):
+        reason = f'{NOT_SENT} "{key[1]}"'  # Flask's own words do not say which
     frames = _FRAME.findall(case.detail)
     own = [f"{path}:{line}" for path, line in frames if not re.match(r"tests/(?!steps\.py)", path)]
     name = notes.get("scenario") or ("opening each page" if "test_pages" in case.id else case.id)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from tablua.agent.build.findings import NOT_SENT
 from tablua.agent.build.memory import Memory
 from tablua.agent.build.scaffold import CODE, FEATURE, PAGE, STEPS, is_scaffold
 from tablua.program.syntax import language
@@ -106,6 +107,8 @@ def _at_fault(memory: Memory, page: str, app: Mapping[str, str]) -> str:
     place, reason = memory.failure.place.partition(":")[0], memory.failure.reason
     if CODE not in app:
         return CODE
+    if reason.startswith(NOT_SENT):  # raised in the route, though the form is as likely to be wrong
+        return place if memory.tries % 2 and place in app else page
     if place in app and place != STEPS:
         return place
     if "step is defined" in reason or (place == STEPS and _ERROR_IN_CODE.match(reason)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from tablua.agent.build.findings import NOT_SENT
 from tablua.agent.build.memory import Memory
 from tablua.agent.build.rules import lines_of_app
 from tablua.agent.build.scaffold import CODE, FEATURE, PAGE, STEPS, is_scaffold
@@ -105,7 +106,7 @@ _REMEDIES = {
     'makes the change in the database and returns redirect("/").',
     r"no such (table|column)|has no column": "Create each table, with every column, as app.py is imported. "
     "A table that exists stays as it is: add its missing columns with alter table.",
-    r"BadRequestKeyError": "A route may read only the names that its form's inputs have.",
+    NOT_SENT: "An input's name= must be the very name that its route reads from request.form.",
     r"has no attribute 'app'": "app.py must make the app: app = Flask(__name__).",
     r"No module named": "Use only Flask and the standard library.",
     r"created in a thread|closed database": "Open a new connection for each query.",
@@ -135,6 +136,7 @@ def prompt_for(move: str, path: str, memory: Memory, app: Mapping[str, str], is_
         f"The {'change to make' if is_change else 'app to build'}: {memory.ask}",
         *(fenced(name, app[name]) for name in shown),
         _controls(app) if language(path) == "html" or (afresh and path == CODE) else "",
+        _inputs(memory) if language(path) == "html" else "",
         "\n".join(note[:600] for note in (*trouble, *memory.notes.values()) if note),
         _ASKS["change_feature" if move == "write_feature" and is_change else move].format(path=path),
     ]
@@ -161,3 +163,8 @@ def _controls(app: Mapping[str, str]) -> str:
     named = dict.fromkeys(filter(None, map(control_named, lines_of_app(app))))
     wanted = [f'a {"button" if kind == "press" else "field labelled"} "{name}"' for kind, name in named]
     return f"The scenarios need {', '.join(wanted)}." if wanted else ""
+
+
+def _inputs(memory: Memory) -> str:
+    unsent = dict.fromkeys(f'<input name="{one.target}">' for one in memory.breaks if one.kind == "reads")
+    return f"The routes need {', '.join(unsent)}." if unsent else ""
