@@ -1,9 +1,7 @@
 """A small project with one failing test of three, and replies that a writer might give for it."""
 
-import sqlite3
-from contextlib import closing
-
 from tests.agent.servers import file
+from tests.support import rows
 
 BUGGY = "def add(a, b):\n    return a - b\n\n\ndef double(x):\n    return 2 * x\n"
 FIXED = BUGGY.replace("a - b", "a + b")
@@ -33,11 +31,6 @@ def write(folder, files=None):
 
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def rows(db, query):
-    with closing(sqlite3.connect(db)) as connection:
-        return connection.execute(query).fetchall()
 
 
 def steps(db):

@@ -9,8 +9,9 @@ import threading
 
 import pytest
 
-from tests.agent.projects import BUGGY, FIX, FIXED, TESTS, contents, rows, steps, write
+from tests.agent.projects import BUGGY, FIX, FIXED, TESTS, contents, steps, write
 from tests.agent.servers import answers, choice, completion, failure, file, serve
+from tests.support import rows
 
 ARGS = ["fix", "calc", "--db", "agent.sqlite", "--env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"]
 

@@ -17,8 +17,9 @@ from tablua.agent.hindsight import label_steps
 from tablua.agent.jev import Jev
 from tablua.agent.services import Price
 from tablua.errors import InputError
-from tests.agent.projects import rows, steps
+from tests.agent.projects import steps
 from tests.agent.servers import Http, answers, choice, completion, failure, serve
+from tests.support import rows
 
 PROMPT = Prompt("Always this.", "Now that.")
 

@@ -13,6 +13,7 @@ from tablua.agent import sandbox as sandboxes
 from tablua.agent.interpreter import find_interpreter
 from tablua.agent.sandbox import Sandbox, SandboxError
 from tablua.errors import InputError
+from tests.support import until
 
 KINDS = ["landlock", "bubblewrap"] if sys.platform == "linux" else ["sandbox-exec"]
 
@@ -35,13 +36,6 @@ def attempts(*statements):
     """Source that tries each statement, whatever became of the one before."""
     tries = "".join(f"try: {statement}\nexcept OSError: pass\n" for statement in statements)
     return f"import os, socket\n{tries}print('tried all')"
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def is_quiet(file):
@@ -149,9 +143,9 @@ def test_the_command_dies_with_a_killed_host(tmp_path):
     with subprocess.Popen(
         [sys.executable, "-c", host], env={**os.environ, "TMPDIR": str(tmp_path)}
     ) as process:
-        eventually((tmp_path / "beat").exists)
+        until((tmp_path / "beat").exists)
         process.kill()
-    eventually(lambda: is_quiet(tmp_path / "beat"))
+    until(lambda: is_quiet(tmp_path / "beat"))
 
 
 def test_with_nothing_to_confine_it_there_is_a_refusal(monkeypatch):

@@ -13,9 +13,10 @@ from werkzeug.serving import make_server
 
 from tablua.agent.build.scaffold import TEST_SETTINGS
 from tablua.program.files import read_folder, texts, write_folder
-from tests.agent.projects import contents, rows, steps
+from tests.agent.projects import contents, steps
 from tests.agent.servers import completion, failure
 from tests.build.samples import as_files, reply, whole, written
+from tests.support import rows
 
 FEATURE, INDEX, STEPS = "features/app.feature", "templates/index.html", "tests/steps.py"
 ASK = "a page that lists my plants and when I watered them"

@@ -12,15 +12,11 @@ from tablua.measure import verdict, verdicts
 from tablua.measure.problems import read_problems
 from tests.measure import agents
 from tests.measure.records import record_of, steps
+from tests.support import rows
 
 
 def ab(record, play, **options):
     return tablua.ab_test(record, **{"gates": agents.GATES, "gate": "twice", "play": play} | options)
-
-
-def rows(db, query):
-    with tablua.open(db, readonly=True) as record:
-        return record.db.rows(query)
 
 
 def interrupted(db, after, **options):
