@@ -1,5 +1,6 @@
 """The copy, the guard and the search for code, with real pytest in the real sandbox."""
 
+import os
 import subprocess
 import sys
 import sysconfig
@@ -11,6 +12,7 @@ from benchmarks.fix_projects import PROJECTS
 from tablua.agent import WritingError
 from tablua.agent.code import Project
 from tablua.agent.code.locate import Excerpt
+from tablua.agent.code.workspace import Workspace
 from tablua.agent.interpreter import find_interpreter
 from tablua.agent.sandbox import Sandbox
 from tablua.agent.testing import Case
@@ -179,6 +181,20 @@ def test_every_project_of_the_benchmark_is_broken_and_can_be_mended(tmp_path):
             limit = 20 if cured else 0.5  # one of the bugs is an endless loop
             ran = Sandbox(folder, confinement="none", timeout=limit).run([sys.executable, "-Sc", check])
             assert (ran.exit == 0) == cured, sample.name
+
+
+def test_a_private_key_under_any_name_is_not_copied(tmp_path):
+    key = "-----BEGIN PRIVATE KEY-----"
+    files = {
+        "deploy": key,
+        "cloud.json": f'{{"type": "x", "private_key": "{key}"}}',
+        "a.py": f"HEAD = {key!r}",
+    }
+    write(tmp_path / "source", files)
+    workspace = Workspace(tmp_path / "source", tmp_path / "copy", (), lambda folder: False)
+    assert workspace.paths == workspace.source_paths() == os.listdir(tmp_path / "copy") == ["a.py"]
+    with pytest.raises(WritingError, match="may be written"):
+        workspace.resolve("deploy")
 
 
 def test_secrets_and_history_are_not_copied(project):

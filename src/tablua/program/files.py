@@ -59,6 +59,12 @@ def is_secret(path: str) -> bool:
     return any(_SECRET_NAME.match(name) for name in names if not name.endswith(_SAMPLES))
 
 
+def is_key_file(file: Path) -> bool:
+    """Whether a file, whatever its name, begins as a private key does."""
+    with file.open("rb") as data:
+        return bool(_KEY_FILE.match(data.read(4096)))
+
+
 def without_secrets(files: Iterable[File]) -> Folder:
     """`files`, less those whose name or whose first words say that they hold keys."""
     found = Folder([], {})

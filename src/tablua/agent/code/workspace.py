@@ -15,7 +15,7 @@ from tablua.agent.protocols import WritingError
 from tablua.agent.sandbox import scratch
 from tablua.drafts import drafted
 from tablua.errors import InputError, brief
-from tablua.program.files import GENERATED, VERSION_CONTROL, File, check_path, is_secret
+from tablua.program.files import GENERATED, VERSION_CONTROL, File, check_path, is_key_file, is_secret
 from tablua.program.syntax import lines_of
 
 Stamp = tuple[int, ...]
@@ -166,8 +166,11 @@ class Workspace:
             elif entry.is_dir():
                 yield entry, "folder"
                 yield from self._entries(entry)
-            elif entry.is_file() and not is_secret(entry.relative_to(self.source).as_posix()):
+            elif entry.is_file() and not self._is_secret(entry):
                 yield entry, "file"
+
+    def _is_secret(self, file: Path) -> bool:
+        return is_secret(file.relative_to(self.source).as_posix()) or is_key_file(file)
 
     def _copy(self, source: Path, folder: Path) -> Iterator[tuple[str, str]]:
         folder.mkdir()
