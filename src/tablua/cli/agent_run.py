@@ -18,6 +18,7 @@ from tablua.agent.sandbox import Sandbox
 from tablua.cli.agent_models import Models
 from tablua.cli.agents import AgentOptions
 from tablua.cli.live import LiveView
+from tablua.cli.sources import attach_all
 from tablua.cli.terminal import command, note, one_line, print_json
 from tablua.escapes import plain
 from tablua.harness import Harness, Run
@@ -38,8 +39,7 @@ def run_world(
     writer, decider = models
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Harness(options.db, gates=options.gates, mode=options.mode, ends=ENDS) as harness:
-        for path in options.attach:
-            harness.record.attach(path, path)
+        attach_all(harness.record, options.attach)
         off = tuple(gate.name for gate in harness.gates if gate.name in off)
         facts, watch = {"agent": writer.model}, LiveView(options.as_json).turn
         steps, cost = options.max_steps, options.max_cost

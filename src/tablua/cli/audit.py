@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import click
 
 from tablua.cli.options import attach_option, db_option, gates_option, json_option
+from tablua.cli.sources import chosen_gates, reading
 from tablua.cli.terminal import command, note, one_line, print_json, say
 from tablua.errors import GateError
 from tablua.plurals import counted
 
 if TYPE_CHECKING:
     from tablua.measure import Audit
-    from tablua.record import Record
 
 _STYLES = {"holds": "bold green", "does_not_hold": "bold red"}
 
@@ -35,11 +35,10 @@ def audit(names: tuple[str, ...], gates: str | None, db: str, attach: tuple[str,
       tablua gates audit stuck_fix --gates builder --attach team.sqlite
     """
     from tablua import measure
-    from tablua.gates import find, load
 
-    loaded = load(gates or "general")
+    chosen = chosen_gates(gates, names)
     with reading(db, attach) as record:
-        rows = measure.audit(record, [find(loaded, name) for name in dict.fromkeys(names)] or loaded)
+        rows = measure.audit(record, chosen)
     if as_json:
         print_json(rows)
     else:
@@ -52,20 +51,6 @@ def audit(names: tuple[str, ...], gates: str | None, db: str, attach: tuple[str,
     elif not as_json:
         again = command("gates", "replay", *names, *(("--gates", gates) if gates else ()), db=db)
         note(f"Next: '{again}' shows what they would have held.")
-
-
-def reading(db: str, attach: tuple[str, ...]) -> Record:
-    """The record, read-only, with the files of `--attach`."""
-    from tablua.record import open as open_record
-
-    record = open_record(db, readonly=True)
-    try:
-        for path in dict.fromkeys(attach):
-            record.attach(path, path)
-    except BaseException:
-        record.close()
-        raise
-    return record
 
 
 def show(row: Audit) -> None:

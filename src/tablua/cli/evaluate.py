@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-import tablua
 from tablua.cli.options import attach_option, db_option, json_option
+from tablua.cli.sources import reading
 from tablua.cli.terminal import command, note, one_line, print_json, say, table
 
 if TYPE_CHECKING:
@@ -37,9 +37,7 @@ def evaluate(
     from tablua.learn import evaluation
     from tablua.learn.heads import HEADS
 
-    with tablua.open(db, readonly=True) as record:
-        for path in dict.fromkeys(attach):
-            record.attach(path, path)
+    with reading(db, attach) as record:
         found = evaluation.evaluate(record, heads or HEADS, steps=steps, risks=risks)
     if as_json:
         print_json(found)

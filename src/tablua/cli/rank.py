@@ -9,6 +9,7 @@ import click
 
 import tablua
 from tablua.cli.options import attach_option, db_option, json_option
+from tablua.cli.sources import attach_all
 from tablua.cli.terminal import command, note, one_line, print_json, table
 
 _COMMONEST = 20
@@ -62,8 +63,7 @@ def rank(
     # What the hosted model costs is always written down, or the day's budget would mean nothing.
     readonly = not (save or model == "tabpfn")
     with tablua.open(db, readonly=readonly, create=False) as record, Learner(record, model) as learner:
-        for path in dict.fromkeys(attach):
-            record.attach(path, path)
+        attach_all(record, attach)
         if task is not None:
             reading.require(record, task)
         made = logged.moves(record)

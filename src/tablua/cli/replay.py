@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tablua.cli.audit import reading
 from tablua.cli.options import attach_option, db_option, gates_option, json_option
+from tablua.cli.sources import chosen_gates, reading
 from tablua.cli.terminal import command, note, one_line, print_json, progress, say
 from tablua.plurals import counted
 
@@ -35,10 +35,8 @@ def replay(
       tablua gates replay same_call
     """
     from tablua import measure
-    from tablua.gates import find, load
 
-    loaded = load(gates or "general")
-    chosen = [find(loaded, name) for name in dict.fromkeys(names)] or loaded
+    chosen = chosen_gates(gates, names)
     with reading(db, attach) as record:
         rows = measure.replay(record, chosen, together=together, track=partial(progress, label="Replaying"))
     if as_json:

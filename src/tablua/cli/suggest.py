@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
-from tablua.cli.audit import reading
 from tablua.cli.options import attach_option, db_option, gates_option, json_option
+from tablua.cli.sources import reading
 from tablua.cli.terminal import command, note, print_json, say
 
 
