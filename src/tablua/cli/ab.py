@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-import os
-import pkgutil
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
+from tablua.cli.ab_playing import counting_pairs, executor_for, imported, printing_aside, problems_from
 from tablua.cli.options import db_option, gates_option, json_option
 from tablua.cli.terminal import command, note, one_line, print_json, say, table
-from tablua.errors import InputError, MissingExtraError, brief
+from tablua.errors import InputError
 from tablua.plurals import counted
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
     from tablua.measure import Experiment
     from tablua.measure.pairs import Estimate
 
@@ -81,9 +75,9 @@ def ab(
     if not play and (problems or jobs or dask or restart or changes):
         raise click.UsageError("Playing needs --play MODULE:FUNCTION.")
     if play:
-        with _printing_aside():
-            function, listed = _imported(play), _problems(problems, play)
-            with _executor(jobs, dask, timeout) as (executor, workers), _counter() as watch:
+        with printing_aside():
+            function, listed = imported(play), problems_from(problems, play)
+            with executor_for(jobs, dask, timeout) as (executor, workers), counting_pairs() as watch:
                 result = measure.ab_test(
                     db,
                     gates or "general",
@@ -125,7 +119,9 @@ def show(result: Experiment) -> None:
         say(f"Effort without it:  {_range(result.effort_change, '%')}")
         say(f"The gate fired in {result.fired:,} of its {counted(result.pairs, 'run')}.")
     if result.crashed:
-        say(f"{result.crashed:,} runs crashed and count as failures. The last: {one_line(result.error)}")
+        say(
+            f"{counted(result.crashed, 'run')} crashed; a crash counts as a failure. The last: {one_line(result.error)}"
+        )
     if not result.halted:
         say(one_line(result.why))
 
@@ -134,91 +130,3 @@ def _range(change: Estimate, unit: str) -> str:
     if change.mean is None:
         return "unknown"
     return f"{100 * change.mean:+z.1f}{unit} (from {100 * change.low:+z.1f} to {100 * change.high:+z.1f})"
-
-
-def _imported(name: str) -> Any:
-    module, colon, attribute = name.rpartition(":")
-    if not colon:
-        raise InputError(
-            f"{brief(name)} does not name a function; write it as module:name, such as my_agent:play"
-        )
-    folder, module = os.path.split(module.removesuffix(".py"))
-    sys.path.insert(0, os.path.abspath(folder))
-    try:
-        return pkgutil.resolve_name(f"{module}:{attribute}")
-    except Exception as error:
-        raise InputError(
-            f"importing {name} raised {error!r}; check the name, and run from its folder"
-        ) from error
-
-
-def _problems(source: str | None, play: str) -> Any:
-    if source is None:
-        module = _imported(play.rpartition(":")[0] + ":")
-        found = getattr(module, "problems", getattr(module, "PROBLEMS", None))
-    elif ":" in source and not os.path.exists(source):
-        found = _imported(source)
-    else:
-        from tablua.measure.problems import read_problems
-
-        found = read_problems(source)
-    return found() if callable(found) else found
-
-
-@contextmanager
-def _executor(jobs: int | None, dask: str | None, timeout: float) -> Iterator[tuple[Executor | None, int]]:
-    """The executor, and how many runs it can play at once."""
-    if jobs:
-        from tablua.measure.limits import Processes
-
-        with Processes(jobs, timeout + 30) as processes:
-            yield processes, jobs
-    elif dask:
-        import logging
-
-        try:
-            from distributed import Client
-            from distributed.comm.addressing import get_address_host_port
-        except ImportError as error:
-            raise MissingExtraError("--dask", "dask") from error
-        try:
-            get_address_host_port(dask)  # a Client that is given nonsense hangs as it closes
-            client: Any = Client(dask, timeout=15, set_as_default=False)  # type: ignore[no-untyped-call]
-        except (OSError, ValueError) as error:
-            raise InputError(f"no Dask scheduler answers at {dask} ({error}); check the address") from error
-        # Dask logs a harmless traceback here if a run finishes just as it is called off.
-        logging.getLogger("tornado.application").setLevel(logging.CRITICAL)
-        with client:
-            yield client.get_executor(pure=False), max(8, sum(client.nthreads().values()))
-    else:
-        yield None, 1
-
-
-@contextmanager
-def _printing_aside() -> Iterator[None]:
-    """Sends what the agent and its processes print to standard error, so that it stays out of the JSON."""
-    stdout = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(stdout, 1)
-        os.close(stdout)
-
-
-@contextmanager
-def _counter() -> Iterator[Callable[[int], object]]:
-    """Shows on a terminal how many pairs have finished. No bar, since it may end at any pair."""
-    from rich.console import Console
-
-    seen: list[int] = []
-
-    def watch(pairs: int) -> None:
-        if pairs and not seen:
-            note(f"Going on from the {counted(pairs, 'pair')} in the record; --restart would begin afresh.")
-        seen.append(pairs)
-        status.update(f"Playing: {counted(pairs, 'pair')} finished")
-
-    with Console(stderr=True).status("Playing") as status:
-        yield watch
