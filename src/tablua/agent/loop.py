@@ -23,6 +23,7 @@ from tablua.agent.protocols import (
     Writer,
     WritingError,
 )
+from tablua.plurals import counted
 
 if TYPE_CHECKING:
     from tablua.harness import Offer, Pick, Run
@@ -115,7 +116,7 @@ def _over_budget(run: Run, situation: Situation, max_steps: int, max_cost: float
     # Work that is done is not thrown away for want of the one step that hands it over.
     handing_over = situation.moves.keys() <= run.harness.record.moves.ends
     if run.n > max_steps + handing_over:
-        return Ending("out of budget", f"It reached the limit of {max_steps} steps.")
+        return Ending("out of budget", f"It reached the limit of {counted(max_steps, 'step')}.")
     if max_cost is None or handing_over:
         return None
     if run.cost >= max_cost:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
@@ -53,14 +54,12 @@ def audit(record: Record, gates: GateSource = "general") -> list[Audit]:
     held = _holds(record)
     rows = []
     for gate in loaded:
-        blank = Audit(
-            gate.name, gate.state, "", "not_measurable", _no_claim(gate), held=held.get(gate.name, 0)
-        )
+        blank = Audit(gate.name, gate.state, "", "not_measurable", _no_claim(gate), held=held[gate.name])
         for claim in gate.claims:
             move, situation, effect = marks[:, claims.index(claim)].T
             columns = (move & situation, ~move & situation, effect)
-            counted = _counted(replace(blank, claim=claim.text), claim, answers, *columns)
-            rows.append(_explained(record, gate, claim, counted))
+            row = _measured(replace(blank, claim=claim.text), claim, answers, *columns)
+            rows.append(_explained(record, gate, claim, row))
         if not gate.claims:
             rows.append(blank)
     return rows
@@ -80,7 +79,7 @@ def _marks(record: Record, claims: Sequence[Claim]) -> Answers[Marks]:
     return ask(record, marks, {claim.effect for claim in claims})
 
 
-def _counted(
+def _measured(
     row: Audit,
     claim: Claim,
     answers: Answers[Marks],
@@ -189,11 +188,11 @@ def _no_claim(gate: Gate) -> str:
     return "It gives no reason. Add a line '# because: move | situation | effect | more' (or less)."
 
 
-def _holds(record: Record) -> dict[str, int]:
+def _holds(record: Record) -> Counter[str]:
     query = "select gate, count(*) from tablua_hold where kind in ('withheld', 'refused') group by gate"
-    held: dict[str, int] = {}
-    for gate, count in (row for source in record.sources for row in source.db.rows(query)):
-        held[gate] = held.get(gate, 0) + count
+    held: Counter[str] = Counter()
+    for source in record.sources:
+        held.update(dict(source.db.rows(query)))
     return held
 
 

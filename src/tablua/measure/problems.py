@@ -38,11 +38,11 @@ def named(problem: object, index: int) -> str:
 
 def fingerprint(problems: Sequence[Any] | None) -> str:
     """The same for the same problems in another process."""
-    texts = [
-        re.sub(r" at 0x\w+", "", repr(problem)) if name == f"problem-{index}" else name
-        for index, problem in enumerate(problems or ())
-        for name in [named(problem, index)]
-    ]
+    texts = []
+    for index, problem in enumerate(problems or ()):
+        name = named(problem, index)
+        nameless = name == f"problem-{index}"
+        texts.append(re.sub(r" at 0x\w+", "", repr(problem)) if nameless else name)  # less its address
     return f"{digest(ascii(texts)):012x}"
 
 

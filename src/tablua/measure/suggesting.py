@@ -227,8 +227,7 @@ def _candidates(steps: _Steps) -> list[_Candidate]:
 def _lines(steps: _Steps) -> list[_Line]:
     lines = []
     for n in _COUNTS[:3]:
-        times = "1 time" if n == 1 else f"{n} times"
-        given = f"the same call has given the same result {times}, with nothing new since"
+        given = f"the same call has given the same result {counted(n, 'time')}, with nothing new since"
         lines.append(_Line(given, f"repeat_{n}", about_call=True))
     lines += [
         _Line(f"the last move was {_written(move)}", f"after_{move}") for move in _common(steps, "last_verb")
