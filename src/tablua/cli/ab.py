@@ -103,7 +103,7 @@ def ab(
     if result.halted:
         raise InputError(result.why)
     if result.verdict == "retire" and not as_json:
-        note(f"Next: '{command('gates', 'retire', gate, *(('--gates', gates) if gates else ()), db=db)}'.")
+        note(f"Next: '{command('gates', 'retire', gate, gates=gates, db=db)}'.")
 
 
 def show(result: Experiment) -> None:

@@ -49,7 +49,7 @@ def audit(names: tuple[str, ...], gates: str | None, db: str, attach: tuple[str,
     if not rows:
         note(f"{gates} has no gates; '{command('gates', 'suggest', db=db)}' proposes some.")
     elif not as_json:
-        again = command("gates", "replay", *names, *(("--gates", gates) if gates else ()), db=db)
+        again = command("gates", "replay", *names, gates=gates, db=db)
         note(f"Next: '{again}' shows what they would have held.")
 
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 import click
 
+import tablua
 from tablua.cli.options import db_option, gates_option, json_option
 from tablua.cli.terminal import command, note, print_json, say, table
 from tablua.plurals import counted
 
 if TYPE_CHECKING:
     from tablua.gates import Gate
+
+_HOLDS = "select gate, count(*) from tablua_hold where kind != 'overridden' group by gate"
 
 
 @click.command("list", epilog="Example: tablua gates list --gates builder --text")
@@ -21,39 +25,31 @@ if TYPE_CHECKING:
 @json_option
 def list_gates(text: bool, gates: str | None, db: str, as_json: bool) -> None:
     """List the gates of a file or a built-in set, and how often each has held a move in the record."""
-    import os
-
-    import tablua
     from tablua.gates import load
+    from tablua.gates.gate import gherkin_of
 
     loaded = load(gates or "general")
     holds: dict[str, int] = {}
     if os.path.exists(db):
         with tablua.open(db, readonly=True) as record:
-            holds = dict(
-                record.db.rows(
-                    "select gate, count(*) from tablua_hold where kind != 'overridden' group by gate"
-                )
-            )
+            holds = dict(record.db.rows(_HOLDS))
     if as_json:
         print_json([{**_described(gate), "holds": holds.get(gate.name, 0)} for gate in loaded])
     elif text:
-        say("\n\n".join("".join(f"@{tag}\n" for tag in sorted(gate.tags)) + gate.text for gate in loaded))
+        say(gherkin_of(loaded))
     else:
         rows = (
             (g.name, "fixed" if g.fixed else g.state, holds.get(g.name, 0), g.scenarios[0].title)
             for g in loaded
         )
         table(("gate", "state", "holds", "rule"), rows)
-        note(f"\nNext: {command('gates', 'audit', *(('--gates', gates) if gates else ()), db=db)}")
+        note(f"\nNext: {command('gates', 'audit', gates=gates, db=db)}")
 
 
 @click.command(epilog="Example: tablua gates check gates.feature")
 @click.argument("files", metavar="[FILE]...", nargs=-1)
 @gates_option
-@click.option(
-    "--db", hidden=True, expose_value=False
-)  # taken, so that one set of options serves every command
+@click.option("--db", hidden=True, expose_value=False)  # so that one set of options serves every command
 @json_option
 def check(files: tuple[str, ...], gates: str | None, as_json: bool) -> None:
     """Check that gate files can be read. The first fault is named with its line."""

@@ -35,5 +35,5 @@ def suggest(gates: str | None, db: str, attach: tuple[str, ...], as_json: bool) 
     if not found.gates:
         note(f"Nothing to suggest. {found.why}")
     elif not as_json:
-        again = command("gates", "replay", "--gates", "suggested.feature", db=db)
+        again = command("gates", "replay", gates="suggested.feature", db=db)
         note(f"{found.why}\nNext: save them as suggested.feature; '{again}' shows what they hold.")

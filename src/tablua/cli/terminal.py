@@ -38,10 +38,14 @@ def note(text: str) -> None:
     click.echo(plain(text), err=True)
 
 
-def command(*words: str, db: str | None = None) -> str:
+def command(*words: str, gates: str | None = None, db: str | None = None) -> str:
     """A command to suggest, quoted so that it can be pasted whatever a run or a file is called."""
     usual = os.environ.get("TABLUA_DB") or "agent.sqlite"
-    return one_line(shlex.join(["tablua", *words, *(("--db", db) if db and db != usual else ())]))
+    if gates:
+        words += ("--gates", gates)
+    if db and db != usual:
+        words += ("--db", db)
+    return one_line(shlex.join(["tablua", *words]))
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], rounded: bool = True) -> None:

@@ -1,6 +1,6 @@
 """A gate, as read from its Gherkin, and the one test of whether it holds a call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from tablua.record import Call, History
@@ -93,3 +93,8 @@ class Gate(NamedTuple):
             if scenario.applies(history, call) and scenario.covers(call):
                 return scenario
         return None
+
+
+def gherkin_of(gates: Iterable[Gate]) -> str:
+    """Gherkin that loads as these gates, tags and all."""
+    return "\n\n".join("".join(f"@{tag}\n" for tag in sorted(gate.tags)) + gate.text for gate in gates)

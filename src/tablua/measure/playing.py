@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from tablua.errors import described
 from tablua.gates import Gate, conditions, load
+from tablua.gates.gate import gherkin_of
 from tablua.harness import Harness, Run
 from tablua.measure.limits import Overdue, within
 from tablua.measure.pairs import Played
@@ -28,9 +29,8 @@ class Gates(tuple[Gate, ...]):
     """Gates that cross to another process as their Gherkin, with the modules that register its phrases."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        texts = ("".join(f"@{tag}\n" for tag in sorted(gate.tags)) + gate.text for gate in self)
         modules = {getattr(phrase.test, "__module__", "__main__") for phrase in conditions.PHRASES.values()}
-        return _loaded, ("\n\n".join(texts), tuple(sorted(modules)))
+        return _loaded, (gherkin_of(self), tuple(sorted(modules)))
 
 
 class Setting(NamedTuple):
