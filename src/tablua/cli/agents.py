@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tablua.cli.options import attach_option, db_option, json_option
+from tablua.cli.options import attach_option, db_option, json_option, phrases_option
 from tablua.errors import InputError, brief
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def _setting(name: str, metavar: str, help: str, **more: Any) -> Callable[[Any],
     return click.option(f"--{name}", metavar=metavar, envvar=variable, show_envvar=True, help=help, **more)
 
 
-_OPTIONS = [
+_OPTIONS: list[Callable[[Any], Any]] = [
     _setting(
         "writer-url", "URL", "An OpenAI-compatible endpoint. Its key, if any, goes in TABLUA_WRITER_KEY."
     ),
@@ -66,6 +66,7 @@ _OPTIONS = [
     click.option(
         "--gates", metavar="FILE", default="builder", help="A .feature or .org file, or a built-in set."
     ),
+    phrases_option,
     click.option(
         "--mode",
         type=click.Choice(["off", "shadow", "evidence", "decide"]),

@@ -24,15 +24,18 @@ attach_option = click.option(
 def gates_option(command: Command) -> Command:
     """--gates, and --phrases for a file that uses a host's own conditions."""
     sets = "A .feature or .org file, or a built-in set: 'general' (the usual default) or 'builder'."
-    phrases = click.option(
+    return click.option("--gates", metavar="FILE", help=sets)(phrases_option(command))
+
+
+def phrases_option(command: Command) -> Command:
+    return click.option(
         "--phrases",
         metavar="MODULE",
         multiple=True,
         expose_value=False,
         callback=_import_phrases,
         help="A module that registers your own gate phrases.",
-    )
-    return click.option("--gates", metavar="FILE", help=sets)(phrases(command))
+    )(command)
 
 
 def _import_phrases(ctx: click.Context, param: click.Parameter, modules: tuple[str, ...]) -> None:
