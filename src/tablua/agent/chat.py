@@ -6,8 +6,8 @@ import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from tablua.agent.protocols import CUT_OFF, PROMPT_TOO_LONG, Prompt, Reply, Usage
-from tablua.agent.services import OPENROUTER, Price, price_of, service_error, split_url
+from tablua.agent.protocols import CUT_OFF, PROMPT_TOO_LONG, Prompt, Reply
+from tablua.agent.services import OPENROUTER, Price, price_of, service_error, split_url, usage_of
 from tablua.errors import MissingExtraError
 
 if TYPE_CHECKING:
@@ -91,9 +91,8 @@ class ChatModel:
 
     def _read(self, completion: Any) -> Reply:
         used, choice = completion.usage, completion.choices[0]
-        tokens = [getattr(used, name, None) or 0 for name in ("prompt_tokens", "completion_tokens")]
-        cost, price = getattr(used, "cost", None), self._price
-        usage = Usage(tokens[0], tokens[1], price.of(*tokens) if cost is None and price else cost)
+        read, written = (getattr(used, name, None) or 0 for name in ("prompt_tokens", "completion_tokens"))
+        usage = usage_of(read, written, getattr(used, "cost", None), self._price)
         content = choice.message.content or ""
         parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
         text, refusal = _joined(parts, "text"), choice.message.refusal or _joined(parts, "refusal")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from tablua.agent.deciders import CAUSES, CONTRIBUTED, describe
 from tablua.agent.protocols import Choice, Situation, Usage
-from tablua.agent.services import OPENROUTER, price_of, service_error, split_url
+from tablua.agent.services import OPENROUTER, price_of, service_error, split_url, usage_of
 from tablua.errors import InputError, MissingExtraError
 
 if TYPE_CHECKING:
@@ -106,5 +106,5 @@ class Jev:
         except sdk.TypeSafeError as error:
             raise service_error("Jev", getattr(error, "status", None), str(error), self._key) from error
         tokens = response.usage.input_tokens or 0, response.usage.output_tokens or 0
-        cost, price = response.raw_http_response.json()["usage"].get("cost"), price_of(response.model)
-        return response.answers, Usage(*tokens, price.of(*tokens) if cost is None and price else cost)
+        cost = response.raw_http_response.json()["usage"].get("cost")
+        return response.answers, usage_of(*tokens, cost, price_of(response.model))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
-from tablua.agent.protocols import ServiceError
+from tablua.agent.protocols import ServiceError, Usage
 from tablua.errors import InputError, brief
 
 OPENROUTER = "https://openrouter.ai/api"
@@ -22,7 +22,7 @@ class Price(NamedTuple):
         return (tokens_in * self.tokens_in + tokens_out * self.tokens_out) / 1e6
 
 
-# As listed in January 2027. A cost that the service itself reports comes first.
+# As listed in January 2027.
 _PRICES = {"mercury-2.5": Price(0.04, 0.15), "mercury-2": Price(0.25, 0.75), "jev": Price(0.042, 0)}
 _REMEDIES = {
     401: "Check the key.",
@@ -36,6 +36,12 @@ _REMEDIES = {
 def price_of(model: str) -> Price | None:
     name = model.rpartition("/")[2]
     return _PRICES.get("jev" if name.startswith("jev-") else name)
+
+
+def usage_of(tokens_in: int, tokens_out: int, reported: float | None, price: Price | None) -> Usage:
+    """A cost that the service itself reports comes before the price."""
+    cost = price.of(tokens_in, tokens_out) if reported is None and price else reported
+    return Usage(tokens_in, tokens_out, cost)
 
 
 def split_url(url: str) -> SplitResult:
