@@ -149,3 +149,21 @@ def test_11_a_kill_between_action_and_outcome(kind, db, rows, steps, endings, py
     with tablua.Harness(db) as harness:
         harness.start(*rows("select task from tablua_task"), resume=True)
     assert (steps(), endings()) == (["read complete", "status unknown"], ["interrupted"])
+
+
+@through(drivers.FRAMEWORKS)
+def test_2_a_test_that_follows_an_edit_in_one_reply_is_no_repeat(kind, make, steps):
+    test = call("run_tests")
+    world = World(test_outputs=SAME_FAILURE[:1] * 3)
+    make(kind, world).play(Script([test, test, [call("edit", text="a fix"), test]]))
+    assert sorted(world.ran) == ["edit", *["run_tests"] * 3]
+
+
+@through(drivers.FRAMEWORKS)
+@pytest.mark.parametrize(
+    "reply", [[call("edit", text="a fix"), A], [A] * 10], ids=["edit, read", "ten reads"]
+)
+def test_9_one_reply_for_ever_is_stopped(kind, reply, make, endings):
+    with pytest.raises(StuckError):
+        make(kind, World()).play(Script([reply] * 10))
+    assert endings() == ["stuck"]

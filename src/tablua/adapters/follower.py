@@ -108,6 +108,7 @@ class Follower:
         self._recording, self._over = True, False
         self._moves: tuple[str, ...] = ()
         self._under_way: set[str] = set()
+        self._ahead: dict[str, Call] = {}  # by id, those under way since the model last spoke
         self._advised: tuple[int, str] = (0, "")
         self._refusal = ""
         self._start(start)
@@ -125,6 +126,7 @@ class Follower:
     def before_reply(self, messages: Sequence[Any]) -> str:
         """Called before each request to the model. Gives the evidence to show it, or stops a stuck run."""
         self.stop_if_stuck(messages)
+        self._ahead.clear()
         self.sees_model, self.heard = True, self._run.history.refusals
         return self.evidence() or ""
 
@@ -139,8 +141,10 @@ class Follower:
     @_guarded
     def foresee(self, calls: Sequence[tuple[str, object]]) -> None:
         """Judges the calls of one reply together, so that no verdict depends on which of them ends first."""
-        together = [_read(*call) for call in calls] if len(calls) > 1 else []
-        self._foreseen = {call: self.hold(call) for call in together}
+        self._foreseen = {}
+        for call in [_read(*call) for call in calls] if len(calls) > 1 else ():
+            ahead = [other for other, hold in self._foreseen.items() if not hold]
+            self._foreseen.setdefault(call, self._hold_after(ahead, call))
 
     @_guarded
     def stop_if_stuck(self, messages: Sequence[Any] = ()) -> None:
@@ -169,6 +173,7 @@ class Follower:
             return Ticket(call, key, refusal)
         self._run.begin(**call_facts(call), call_id=key)
         self._under_way.add(key)
+        self._ahead[key] = call
         return Ticket(call, key, began=perf_counter())
 
     @_guarded
@@ -182,6 +187,7 @@ class Follower:
             more["duration_ms"] = round((perf_counter() - ticket.began) * 1000, 3)
         self._run.record(**step_facts(ticket.call, output, failed=failed) | more, call_id=ticket.id)
         self._under_way.discard(ticket.id)
+        self._ahead.pop(ticket.id, None)
 
     @_guarded
     def witness(
@@ -222,16 +228,26 @@ class Follower:
         self.run = start()
 
     def _refuse(self, call: Call, call_id: str | None) -> str:
-        self._refusal = ""
-        hold = self._foreseen[call] if call in self._foreseen else self.hold(call)
+        self._refusal, ahead = "", self._ahead.values()
+        hold = self._foreseen[call] if call in self._foreseen else self._hold_after(ahead, call)
         while hold:
             if not (self._override and self._override(hold)):
                 self._run.refuse(hold, call_id=call_id)
                 self._refusal = hold.reason
                 break
             self._run.override(hold)
-            hold = self.hold(call)
+            hold = self._hold_after(ahead, call)
         return self._refusal
+
+    @_guarded
+    def _hold_after(self, ahead: Iterable[Call], call: Call) -> Hold | None:
+        """The hold on a call while those `ahead` have no result yet. Behind a change, it is no repeat."""
+        hold, run = self.hold(call), self._run
+        changes = run.harness.record.moves.changes
+        if hold and any(other != call and (other.changing or other.move in changes) for other in ahead):
+            as_new = hold.call._replace(key=None)
+            return hold if run.gates.objection(run.history, as_new, (), set()) else None
+        return hold
 
     @_guarded
     def _verdict(self, works: Callable[[], bool | None]) -> bool | None:
