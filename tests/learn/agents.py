@@ -1,7 +1,6 @@
 """Invented agents whose truth is known, so that a test can ask whether the learner found it."""
 
 import random
-import time
 
 MOVES = ["good", "bad"]
 
@@ -65,10 +64,3 @@ def stored(record, head="progress"):
     """The id of a stored fit, and how many rows it has."""
     [row] = record.db.rows("select id, rows from tablua_fit where head = ?", (head,))
     return row
-
-
-def until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)

@@ -10,7 +10,8 @@ from sklearn.preprocessing import StandardScaler
 
 import tablua
 from tablua.errors import InputError, MissingExtraError
-from tests.learn.agents import MOVES, play_repairs, until, write_rows
+from tests.learn.agents import MOVES, play_repairs, write_rows
+from tests.support import until
 
 
 class Counting(LogisticRegression):

@@ -14,7 +14,8 @@ from tablua.learn import examples, keeper, training
 from tablua.learn.forest import Forest
 from tablua.learn.heads import Question
 from tablua.record import History
-from tests.learn.agents import MOVES, play_noisy, play_repairs, stored, until, write_rows
+from tests.learn.agents import MOVES, play_noisy, play_repairs, stored, write_rows
+from tests.support import until
 
 
 def test_the_stored_fit_is_never_more_than_25_outcomes_behind(record, learner, db):
