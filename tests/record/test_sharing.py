@@ -168,3 +168,18 @@ def test_steps_of_the_row_calls_keep_the_hosts_changing_moves_when_shared_with_t
 def test_an_age_that_is_no_number_is_refused(db):
     with tablua.open(db) as t, pytest.raises(InputError, match="the age in days is nan"):
         pruning.plan(t, older_than_days=float("nan"))
+
+
+@pytest.mark.parametrize("pruned", [False, True])
+def test_a_new_verdict_does_not_cost_a_copy_its_text(db, pruned):
+    fill(db, runs=1)
+    with tablua.open(db) as t, tablua.open(":memory:") as shared:
+        share(t, shared, text=True)
+        if pruned:
+            pruning.prune(t, pruning.plan(t))
+        with t.db.write() as sql:
+            sql.execute("update tablua_run set works = 1")
+        assert share(t, shared, text=pruned) == (1, 0, 1)
+        assert shared.db.rows("select works from tablua_run") == [(1,)]
+        assert shared.db.rows("select output from tablua_action where cmd != ''") == [("private",)] * 3
+        assert share(t, shared, text=pruned) == (0, 1, 1)

@@ -52,7 +52,7 @@ class _Version(NamedTuple):
 
 
 def share(record: Record, to: Record, *, text: bool = False, tasks: Iterable[str] | None = None) -> Shared:
-    """Copies each run that has ended, once. One that has gone on or been labelled since replaces its copy.
+    """Copies each run that has ended, once. One that has gone on or been labelled since updates its copy.
 
     Without `text`, no command, output, ask, note, reason, test name or path is copied.
     """
@@ -108,12 +108,27 @@ def _put(to: Record, batch: list[tuple[RunRow, list[dict[str, Any]]]], text: boo
             # Asked again under the lock: the run may have been resumed, or another process have shared it.
             version = _version(to, "source", run.task)
             if version and (stale := _outdated(to, run, version, text)) is not None:
-                if stale:
-                    copying.delete(sql, stale)
-                name = _copy(sql, run, text)
-                copying.insert(to, "step", [{**row, "task": name} for row in digests])
+                if stale and _would_lose_text(_version(to, "main", stale), version, text):
+                    _relabel(sql, run, stale, text)
+                else:
+                    if stale:
+                        copying.delete(sql, stale)
+                    name = _copy(sql, run, text)
+                    copying.insert(to, "step", [{**row, "task": name} for row in digests])
                 copied += 1
     return copied
+
+
+def _would_lose_text(theirs: _Version | None, ours: _Version, text: bool) -> bool:
+    """Whether the copy has the same steps, with text that a new copy would lack."""
+    return bool(theirs and theirs.steps == ours.steps and theirs.has_text and not (text and ours.has_text))
+
+
+def _relabel(sql: Cursor, run: RunRow, name: str, text: bool) -> None:
+    """Gives the copy `name` the run's present labels and ending, and leaves its steps alone."""
+    for table in ("label", "run"):
+        sql.execute(f"delete from main.tablua_{table} where task = ?", (name,))
+        sql.execute(_statement(table, text), (run.task, name))
 
 
 def _copy(sql: Cursor, run: RunRow, text: bool) -> str:
