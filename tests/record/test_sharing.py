@@ -183,3 +183,15 @@ def test_a_new_verdict_does_not_cost_a_copy_its_text(db, pruned):
         assert shared.db.rows("select works from tablua_run") == [(1,)]
         assert shared.db.rows("select output from tablua_action where cmd != ''") == [("private",)] * 3
         assert share(t, shared, text=pruned) == (0, 1, 1)
+
+
+def test_a_run_that_went_on_keeps_the_text_that_was_shared(db):
+    with tablua.Harness(db, mode="off") as harness, tablua.open(":memory:") as shared:
+        for output, text in (("first", True), ("second", False)):
+            run = harness.start("a ticket", resume=True)
+            run.record("test", "pytest", output, passed=0, total=1, failing=[output])
+            run.end(ending="out of budget")
+            assert share(harness.record, shared, text=text) == (1, 0, 0)
+        assert shared.db.rows("select n, output from tablua_action") == [(1, "first"), (2, "")]
+        assert shared.db.rows("select steps from tablua_run") == [(2,)]
+        assert share(harness.record, shared) == (0, 1, 0)

@@ -68,12 +68,12 @@ def _bring_up_to_date(
     was, (had, sound) = reading.run_row(record, task), _stored_prefix(record, task, steps)
     has_news = sound < len(steps)
     if rows and (has_news or (len(steps) == had and "run" in rows and not was.ended)):
-        _drop_steps(sql, task, after=[0, *exported.step_numbers(rows)][sound])
+        copying.delete_steps(sql, task, after=[0, *exported.step_numbers(rows)][sound])
         sql.execute("delete from tablua_run where task = ?", (task,))
         packing.write(sql, task, rows)
     elif has_news:
         if sound < had:
-            _drop_steps(sql, task, after=sound)
+            copying.delete_steps(sql, task, after=sound)
         _append(record, sql, run, steps, first=sound)
     elif works is not None and was.works not in (None, works) and not relabel:
         raise _conflict(task, "verdict")
@@ -108,12 +108,6 @@ def _append(record: Record, sql: Cursor, run: Mapping[str, Any], steps: list[_Gi
 def _judge(sql: Cursor, task: str, works: bool | None) -> None:
     if works is not None:
         writing.run(sql, task, None, works=works)
-
-
-def _drop_steps(sql: Cursor, task: str, after: int) -> None:
-    """Makes room for steps that were decided, or got their results, since the last import."""
-    for table in copying.STEP_TABLES:
-        sql.execute(f"delete from tablua_{table} where task = ? and n > ?", (task, after))
 
 
 def _steps(record: Record, run: Mapping[str, Any]) -> list[_Given]:

@@ -111,6 +111,11 @@ def delete(sql: Cursor, task: str) -> None:
         sql.execute(f"delete from tablua_{table} where task = ?", (task,))
 
 
+def delete_steps(sql: Cursor, task: str, after: int) -> None:
+    for table in STEP_TABLES:
+        sql.execute(f"delete from tablua_{table} where task = ? and n > ?", (task, after))
+
+
 def columns(record: Record, table: str) -> dict[str, str]:
     """A table's columns, with their types."""
     return {name: kind.lower() for _, name, kind, *_ in record.db.rows(f"pragma table_info(tablua_{table})")}

@@ -17,6 +17,7 @@ from tablua.record.rows import RunRow
 from tablua.record.text import digest
 
 _BATCH = 5000  # steps in one transaction, so that other writers get their turn
+_VERDICTS = ("label", "run")  # the tables whose rows may change once a run has ended
 _VERSION = """
 select (select count(*) from {0}.tablua_outcome where task = ?1),
   exists (select 1 from {0}.tablua_action where task = ?1 and (cmd != '' or output != '')),
@@ -108,51 +109,53 @@ def _put(to: Record, batch: list[tuple[RunRow, list[dict[str, Any]]]], text: boo
             # Asked again under the lock: the run may have been resumed, or another process have shared it.
             version = _version(to, "source", run.task)
             if version and (stale := _outdated(to, run, version, text)) is not None:
-                if stale and _would_lose_text(_version(to, "main", stale), version, text):
-                    _relabel(sql, run, stale, text)
-                else:
-                    if stale:
-                        copying.delete(sql, stale)
-                    name = _copy(sql, run, text)
-                    copying.insert(to, "step", [{**row, "task": name} for row in digests])
+                name, after = _make_room(to, sql, stale) if stale else ("", -1)
+                name = _copy(sql, run, text, name, after)
+                copying.insert(to, "step", [{**row, "task": name} for row in digests])
                 copied += 1
     return copied
 
 
-def _would_lose_text(theirs: _Version | None, ours: _Version, text: bool) -> bool:
-    """Whether the copy has the same steps, with text that a new copy would lack."""
-    return bool(theirs and theirs.steps == ours.steps and theirs.has_text and not (text and ours.has_text))
+def _make_room(to: Record, sql: Cursor, name: str) -> tuple[str, int]:
+    """Drops what is out of date in a copy. Gives its name and last step, if it stays.
 
-
-def _relabel(sql: Cursor, run: RunRow, name: str, text: bool) -> None:
-    """Gives the copy `name` the run's present labels and ending, and leaves its steps alone."""
-    for table in ("label", "run"):
+    Steps that were shared with their text stay, since the record may have been pruned.
+    """
+    theirs = _version(to, "main", name)
+    if not (theirs and theirs.has_text):
+        copying.delete(sql, name)
+        return "", -1
+    last = to.db.value("select max(n) from tablua_outcome where task = ?", (name,)) or 0
+    copying.delete_steps(sql, name, after=last)
+    for table in _VERDICTS:
         sql.execute(f"delete from main.tablua_{table} where task = ?", (name,))
-        sql.execute(_statement(table, text), (run.task, name))
+    return name, last
 
 
-def _copy(sql: Cursor, run: RunRow, text: bool) -> str:
-    """Returns the name of the copy."""
+def _copy(sql: Cursor, run: RunRow, text: bool, name: str, after: int) -> str:
+    """Copies a run's verdicts, and its steps `after` that one. Returns the name of the copy."""
     task, problem = (run.task, run.problem) if text else (_label(run.task), _label(run.problem))
-    name = f"{task.removesuffix(f'@{run.uid}')}@{run.uid}"
+    name = name or f"{task.removesuffix(f'@{run.uid}')}@{run.uid}"
     [(at,)] = sql.execute("select max(at) from source.tablua_task where task = ?", (run.task,)).fetchall()
     writing.task(sql, name, problem, run.uid, run.gateset, run.trial, run.arm, at)
     for table in (*copying.STEP_TABLES, "run"):
-        sql.execute(_statement(table, text), (run.task, name))
+        sql.execute(_statement(table, text), (run.task, name, *(() if table in _VERDICTS else (after,))))
     sql.execute(_statement("gate", text), (run.task,))
     return name
 
 
 @cache
 def _statement(table: str, text: bool) -> str:
-    """Copies one table's rows of the run `?1` to the run `?2`."""
+    """Copies one table's rows of the run `?1` to the run `?2`: of its steps, those after `?3`."""
     columns = {name: copying.read_as(name) for name in copying.layout()[table]}
     if not text:
         columns |= _WITHOUT_TEXT.get(table, {})
     if table != "gate":  # runs share those
         columns["task"] = "?2"
     query = f"select {', '.join(columns.values())} {copying.rows_of_run(table, 'source')}"
-    return copying.insertion(table, columns, query)
+    return copying.insertion(
+        table, columns, query if table in (*_VERDICTS, "gate") else f"{query} and n > ?3"
+    )
 
 
 def _outdated(to: Record, run: RunRow, ours: _Version, text: bool) -> str | None:
