@@ -15,3 +15,8 @@ def until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
+
+
+def rows_of(run, query):
+    """From the record that a run is in."""
+    return run.harness.record.db.rows(query)

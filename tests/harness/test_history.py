@@ -1,14 +1,11 @@
 """Progress, stalls, the same-failure rule and effects, as a host sees them."""
 
 from tablua import Failing
+from tests.support import rows_of
 
 
 def red(run, move="test", output="1 failed", **more):
     return run.record(move, "pytest", output, **{"passed": 1, "total": 3, **more})
-
-
-def rows(run, query):
-    return run.harness.record.db.rows(query)
 
 
 def test_stalls_and_rounds_over_one_failure(start):
@@ -23,7 +20,7 @@ def test_stalls_and_rounds_over_one_failure(start):
     ]
     assert [step.stalls for step in steps] == [0, 1, 2, 3, 4, 5]
     assert [step.rounds for step in steps] == [0, 0, 1, 1, 1, 2]
-    assert rows(run, "select stalls, passed from tablua_state") == [(0, None), *((n, 1) for n in range(5))]
+    assert rows_of(run, "select stalls, passed from tablua_state") == [(0, None), *((n, 1) for n in range(5))]
 
 
 def test_a_test_with_no_change_before_it_is_no_round(start):
@@ -95,9 +92,9 @@ def test_a_step_that_changed_the_stage_was_no_stall(start):
     run.record("read", "a", stage="one"), run.record("read", "a")
     run.offer(["read"], stage="two")
     run.record("undo")
-    assert rows(run, "select stalls from tablua_state where n = 3") == [(0,)]
+    assert rows_of(run, "select stalls from tablua_state where n = 3") == [(0,)]
     late = "select keyword, arg from tablua_effect where n = 2 and keyword not like 'Step%'"
-    assert rows(run, late) == [("Stage Became", "two"), ("Undone Next", "")]
+    assert rows_of(run, late) == [("Stage Became", "two"), ("Undone Next", "")]
 
 
 def test_fewer_tests_or_more_skipped_is_never_progress(start):

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tablua
+from tests.support import rows_of
 
 
 def play(run, calls):
@@ -24,10 +25,6 @@ def play(run, calls):
     return refused
 
 
-def rows(run, query):
-    return run.harness.record.db.rows(query)
-
-
 def test_waiting_is_not_looping(start):
     run = start(waits={"status"})
     assert play(run, [("status", "job", "running")] * 6 + [("status", "job", "done")]) == []
@@ -37,7 +34,7 @@ def test_waiting_for_ever_ends_with_its_own_reason(start):
     with start(waits={"status"}, wait_budget=20) as run:
         assert play(run, [("status", "job", f"running for {n}s") for n in range(25)]) == [20, 21, 22, 23, 24]
         assert run.stuck
-    assert rows(run, "select ending, reason from tablua_run") == [
+    assert rows_of(run, "select ending, reason from tablua_run") == [
         ("out of budget", "status gave the same answer 20 times")
     ]
 
@@ -53,7 +50,7 @@ def test_the_same_routine_over_many_files(start):
             play(run, [("edit", f"fix {passed}", "ok"), ("test", "pytest", f"{7 - passed} failed", counts)])
             == []
         )
-    assert rows(run, "select * from tablua_hold") == []
+    assert rows_of(run, "select * from tablua_hold") == []
 
 
 def test_a_person_can_override_a_gate_once(start):
@@ -61,7 +58,7 @@ def test_a_person_can_override_a_gate_once(start):
     play(run, [("read", "a", "text")] * 2)
     run.override(run.check("read", "a"))
     assert play(run, [("read", "a", "text")] * 2) == [1]
-    assert rows(run, "select n, kind from tablua_hold") == [(3, "overridden"), (4, "refused")]
+    assert rows_of(run, "select n, kind from tablua_hold") == [(3, "overridden"), (4, "refused")]
 
 
 def test_different_calls_are_different(start):
@@ -69,7 +66,7 @@ def test_different_calls_are_different(start):
     pages = [{"file": "a", "lines": [first, first + 39]} for first in range(1, 200, 40)]
     run = start()
     assert play(run, [("read", args, "same") for args in files + pages]) == []
-    assert rows(run, "select distinct outcome from tablua_outcome") == [("complete",)]
+    assert rows_of(run, "select distinct outcome from tablua_outcome") == [("complete",)]
 
 
 def test_plain_objects_are_told_apart_by_what_they_hold(start):
@@ -115,7 +112,7 @@ def test_a_cycle_is_caught_by_its_third_lap(start, lap):
 def test_call_ids_are_no_part_of_a_call(start):
     run = start()
     assert play(run, [("read", "a", "text", {"call_id": f"id{i}"}) for i in range(3)]) == [2]
-    assert rows(run, "select repeats from tablua_step") == [(0,), (1,), (2,)]
+    assert rows_of(run, "select repeats from tablua_step") == [(0,), (1,), (2,)]
 
 
 def failing_run(run, reasons):
@@ -150,7 +147,7 @@ def test_another_assertion_starts_the_count_again(start):
 def test_the_general_set_watches_the_same_failure(start):
     run = start()
     failing_run(run, ["assert 1 == 2"] * 4)
-    assert rows(run, "select n, gate, kind from tablua_hold") == [(6, "same_failure", "watched")]
+    assert rows_of(run, "select n, gate, kind from tablua_hold") == [(6, "same_failure", "watched")]
 
 
 def test_a_finish_gate_objects_a_bounded_number_of_times(start):
@@ -160,14 +157,14 @@ def test_a_finish_gate_objects_a_bounded_number_of_times(start):
         run.record("test", passed=0, total=1)
         while not run.stuck:
             run.refuse(run.check("finish"))
-    assert rows(run, "select steps, ending, works from tablua_run") == [(6, "stuck", None)]
+    assert rows_of(run, "select steps, ending, works from tablua_run") == [(6, "stuck", None)]
 
 
 def test_gates_that_forbid_everything_leave_the_run_stuck(start):
     with start(gates="Scenario: s\n# gate: g\nThen only nothing is offered") as run:
         assert run.offer(["edit", "test"]).moves == []
         assert run.stuck
-    assert rows(run, "select ending, reason, works from tablua_run") == [
+    assert rows_of(run, "select ending, reason, works from tablua_run") == [
         ("stuck", "every move offered was held", None)
     ]
 
@@ -196,7 +193,7 @@ def test_every_way_of_ending_is_told_apart_and_loses_nothing(db, last_line, endi
         assert harness.record.db.rows("select ending, reason from tablua_run") == ([ending] if ending else [])
         run = harness.start("a", resume=True)
         steps = "select chosen, outcome from tablua_decision left join tablua_outcome using (task, n)"
-        assert rows(run, steps) == [("read", "complete"), ("edit", None)]
+        assert rows_of(run, steps) == [("read", "complete"), ("edit", None)]
         assert run.record("test").n == 3
 
 
@@ -219,4 +216,4 @@ def test_threads_and_asyncio_write_to_the_same_database(db, in_memory):
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(lambda i: run.record("read", f"thread {i}"), range(50)))
         asyncio.run(gather())
-        assert rows(run, "select count(distinct cmd), max(n) from tablua_action") == [(100, 100)]
+        assert rows_of(run, "select count(distinct cmd), max(n) from tablua_action") == [(100, 100)]

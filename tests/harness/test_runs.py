@@ -9,12 +9,9 @@ import pytest
 
 import tablua
 from tablua.errors import GateError, InputError
+from tests.support import rows_of
 
 WATCH = "@watch\nScenario: s\n# gate: no_edit\nThen edit is not offered"
-
-
-def rows(run, query):
-    return run.harness.record.db.rows(query)
 
 
 def test_importing_loads_nothing():
@@ -50,7 +47,7 @@ def test_a_name_with_a_number_is_no_attempt_at_another(start):
 def test_a_run_resumed_under_other_gates_records_them(start):
     start().record("read")
     run = start("b", gates=WATCH).harness.start("a", resume=True)
-    assert rows(run, "select task, n, name from tablua_switch join tablua_gate using (gateset)") == [
+    assert rows_of(run, "select task, n, name from tablua_switch join tablua_gate using (gateset)") == [
         ("a", 2, "no_edit")
     ]
 
@@ -60,15 +57,15 @@ def test_a_call_that_was_begun_is_ended_only_by_its_own_move(start):
         run.begin("deploy"), run.begin("read", "a"), run.begin("read", "b")
         run.record("read", "a")
     steps = "select chosen, outcome from tablua_decision left join tablua_outcome using (task, n)"
-    assert rows(run, steps) == [("read", "complete"), ("deploy", None), ("read", None)]
+    assert rows_of(run, steps) == [("read", "complete"), ("deploy", None), ("read", None)]
 
 
 def test_check_writes_nothing(start):
     run = start()
     run.record("read", "a"), run.record("read", "a")
-    before = rows(run, "select total_changes()")
+    before = rows_of(run, "select total_changes()")
     assert run.check("read", "a")
-    assert rows(run, "select total_changes()") == before
+    assert rows_of(run, "select total_changes()") == before
 
 
 def test_each_run_has_its_gates_as_rows_and_each_hold_is_a_row(start):
@@ -78,9 +75,9 @@ def test_each_run_has_its_gates_as_rows_and_each_hold_is_a_row(start):
         each.record("think"), each.offer(["think", "edit"]), each.record("edit")
     gates = "select task, g.name, state from tablua_task join tablua_gate g using (gateset)"
     assert {("a", "think_twice", "on"), ("b", "think_twice", "off"), ("a", "no_edit", "watching")} < set(
-        rows(run, gates)
+        rows_of(run, gates)
     )
-    assert rows(run, "select task, n, move, gate, kind from tablua_hold") == [
+    assert rows_of(run, "select task, n, move, gate, kind from tablua_hold") == [
         ("a", 2, "edit", "no_edit", "watched"),
         ("a", 2, "think", "think_twice", "withheld"),
         ("b", 2, "edit", "no_edit", "watched"),
@@ -90,7 +87,7 @@ def test_each_run_has_its_gates_as_rows_and_each_hold_is_a_row(start):
 def test_a_gate_whose_text_changes_gets_a_new_version(start):
     for text in (WATCH, WATCH.replace("Then edit", "Then read"), WATCH):
         run = start(gates=text)
-    assert rows(run, "select version from tablua_gate order by 1") == [(1,), (2,)]
+    assert rows_of(run, "select version from tablua_gate order by 1") == [(1,), (2,)]
 
 
 @pytest.mark.parametrize(
@@ -122,12 +119,12 @@ def test_who_picked_and_how_likely_are_always_recorded(start):
         opinions={"cause": "typo", "risk": 0.1},
     )
     run.record(pick.move)
-    assert rows(run, "select chosen, by, propensity from tablua_decision") == [
+    assert rows_of(run, "select chosen, by, propensity from tablua_decision") == [
         ("read", "host", 1),
         ("read", "jev", 0.6),
         ("edit", "jev", 1),
     ]
-    assert rows(run, "select cause, name, value from tablua_state join tablua_feature using (n)") == [
+    assert rows_of(run, "select cause, name, value from tablua_state join tablua_feature using (n)") == [
         ("typo", "risk", 0.1)
     ]
 
@@ -143,7 +140,7 @@ def test_a_bad_step_leaves_the_run_as_it_was(start):
         with pytest.raises(InputError, match="run 'a', step 2"):
             run.record("edit", **bad)
     assert (run.n, run.history.state.passed, run.history.state.stage) == (2, 1, "")
-    assert rows(run, "select count(*) from tablua_state") == [(1,)]
+    assert rows_of(run, "select count(*) from tablua_state") == [(1,)]
 
 
 def test_an_ended_run_takes_no_step_but_takes_a_verdict(start):
@@ -152,7 +149,7 @@ def test_an_ended_run_takes_no_step_but_takes_a_verdict(start):
     with pytest.raises(InputError, match="has ended"):
         run.record("read")
     run.end(works=True)
-    assert rows(run, "select works, ending from tablua_run") == [(1, "finished")]
+    assert rows_of(run, "select works, ending from tablua_run") == [(1, "finished")]
 
 
 def test_two_harnesses_add_to_one_run(start):

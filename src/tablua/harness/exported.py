@@ -78,7 +78,7 @@ def _rows(tables: Tables, table: str, *names: str) -> Iterator[tuple[Any, ...]]:
     return zip(*(columns.get(name) or repeat(None, height) for name in names), strict=True)
 
 
-def _texts(tables: Tables, steps: dict[int, Json]) -> packing.Columns:
+def _texts(tables: Tables, steps: dict[float, Json]) -> packing.Columns:
     """The actions' text columns, with that of each step's first action taken from `steps`."""
     return {
         key: [

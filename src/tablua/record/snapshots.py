@@ -21,7 +21,7 @@ EVERY = 24  # steps from one snapshot to the next
 _KEY = "tablua history"
 _GROWING = ("calls", "_seen")  # the parts of a history that grow with its run, and so have a row per entry
 _ROWS: dict[str, Any] = {kind.__name__: kind._make for kind in (Call, Failing, Result, State, Step, Tally)}
-_KINDS = _ROWS | {kind.__name__: kind for kind in (dict, frozenset, set, tuple)}
+_KINDS: dict[str, Any] = _ROWS | {kind.__name__: kind for kind in (dict, frozenset, set, tuple)}
 
 _READ = "select value from tablua_kept where task = ? and key = ?"
 _WRITE = "replace into tablua_kept values (?, ?, ?)"
