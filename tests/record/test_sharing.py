@@ -1,6 +1,7 @@
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -39,6 +40,20 @@ def test_sharing_leaves_out_text_and_keeps_the_history(db, tmp_path):
         assert histories(shared) == histories(t)
         assert {run.facts["agent"] for _, run in reading.runs(shared)} == {"gpt-4"}
     assert b"private" not in (tmp_path / "shared.sqlite").read_bytes()
+
+
+def test_threads_share_into_one_record(tmp_path):
+    paths = [tmp_path / f"{i}.sqlite" for i in range(4)]
+    for path in paths:
+        fill(path, runs=10)
+
+    def send(path):
+        with tablua.open(path) as t:
+            return share(t, shared).copied
+
+    with tablua.open(tmp_path / "shared.sqlite") as shared, ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(send, paths)) == [10] * 4
+        assert shared.db.value("select count(*) from tablua_outcome") == 120
 
 
 def test_text_is_shared_when_asked_for(db):

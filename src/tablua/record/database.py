@@ -33,6 +33,7 @@ class Database:
         # None for a database that only this connection can reach.
         self.path = None if self.borrowed or self.name == ":memory:" else os.path.abspath(self.name)
         self._lock = threading.RLock()
+        self.attaching = threading.Lock()  # held while another file is attached to the connection
         self._nested: list[bool] = []
         self._sql = _cursor(source) if isinstance(source, sqlite3.Connection) else None
         self._gone = ""  # why it can no longer be used

@@ -64,7 +64,7 @@ def share(record: Record, to: Record, *, text: bool = False, tasks: Iterable[str
     tasks = reading.tasks(record) if tasks is None else tasks
     copied = ended = unfinished = size = 0
     batch: list[tuple[RunRow, list[dict[str, Any]]]] = []
-    with _as_source(record, to):
+    with to.db.attaching, _as_source(record, to):
         for task in tasks:
             if not (version := _version(to, "source", task)):
                 unfinished += 1
