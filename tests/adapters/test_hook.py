@@ -241,6 +241,29 @@ def test_install_leaves_what_it_cannot_read(cli, tmp_path, text):
     assert settings.read_text() == text
 
 
+def test_the_installed_hook_gates_by_a_phrase_of_your_own(cli, tmp_path, rows):
+    words = tmp_path / "team" / "words.py"
+    words.parent.mkdir()
+    words.write_text("import tablua\nprint('loading')\ntablua.phrase('it is late')(lambda history: True)")
+    (tmp_path / "late.feature").write_text(
+        "Scenario: s\n# gate: late\nGiven it is late\nThen Read is not offered"
+    )
+    settings = tmp_path / "settings.json"
+    cli("hook", "install", "--settings", settings, "--gates", "late.feature", "--phrases", "team/words.py")
+    command = json.loads(settings.read_text())["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
+
+    def send():
+        return subprocess.run(command, shell=True, input=EVENT, text=True, cwd="/", capture_output=True)
+
+    assert json.loads(send().stdout)["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+    words.write_text("raise SystemExit(2)")  # which would deny every call
+    broken = send()
+    assert (broken.returncode, broken.stdout) == (1, "")
+    assert "words.py' raised SystemExit" in broken.stderr
+    assert rows("select move from tablua_pending") == ["Read"]
+
+
 def test_install_refuses_broken_gates(cli, tmp_path):
     assert "missing.feature" in cli("hook", "install", "--gates", "missing.feature", ok=False).stderr
     assert not os.listdir(tmp_path)

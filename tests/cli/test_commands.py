@@ -189,4 +189,4 @@ def test_every_command_has_help_with_an_example():
 @pytest.mark.parametrize("words", [("fix", "."), ("build", "a page")])
 def test_the_agents_import_phrases(cli, tmp_path, words):
     (tmp_path / "mine.py").write_text("print('phrases imported')")
-    assert "phrases imported" in cli(*words, "--phrases", "mine", "--max-steps", "0", ok=False).stdout
+    assert "phrases imported" in cli(*words, "--phrases", "mine", "--max-steps", "0", ok=False).stderr

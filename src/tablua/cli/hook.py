@@ -12,10 +12,11 @@ import os
 import sys
 from typing import Any
 
+from tablua.cli.phrases import import_phrases
 from tablua.errors import InputError, brief
 
 _SINGLE = ("--db", "--gates", "--mode", "--trial", "--wait-budget")
-_REPEATED = ("--changes", "--waits")
+_REPEATED = ("--changes", "--waits", "--phrases")
 
 
 def main(argv: list[str]) -> None:
@@ -55,6 +56,11 @@ def _answer(options: dict[str, Any], faults: list[Exception]) -> dict[str, Any]:
     # A hook runs wherever the agent last went, so relative paths are taken from the project's folder.
     if os.path.isdir(project := os.environ.get("CLAUDE_PROJECT_DIR", "")):
         os.chdir(project)
+    for module in options.pop("phrases", ()):
+        try:
+            import_phrases(module)
+        except InputError as error:  # the call is still recorded
+            faults.append(error)
     gates, ask = options.pop("gates", "general"), options.pop("ask", False)
     with impatient_record(options.pop("db", None)) as record:
         options["changes"] = record.moves.changes.union(options.get("changes", ()))

@@ -11,12 +11,14 @@ from typing import Any
 
 import click
 
-from tablua.cli.options import Command, db_option
+from tablua.cli.options import Command, db_option, phrases_as_given
+from tablua.cli.phrases import import_phrases
 from tablua.cli.terminal import command, note, say
 
 _OPTIONS: list[Callable[[Any], Any]] = [
     db_option,
     click.option("--gates", metavar="FILE", help="A .feature or .org file. By default, the general set."),
+    phrases_as_given(),
     click.option("--mode", type=click.Choice(["off", "shadow", "evidence"]), help="By default, evidence."),
     click.option("--changes", metavar="MOVE", multiple=True, help="A further move that changes the work."),
     click.option("--waits", metavar="MOVE", multiple=True, help="A move that polls, and so may repeat."),
@@ -67,9 +69,13 @@ def install(settings: Path, remove: bool, **options: Any) -> None:
         say(f"Took the hook out of {settings}." if merge(settings, None) else f"{settings} has no such hook.")
         return
     # What would fail at every event fails here, once.
+    for module in options["phrases"]:
+        import_phrases(module)
     Harness(":memory:", options["gates"] or "general", trial=options["trial"]).close()
     open_record(db := options["db"]).close()
     options["db"] = os.path.abspath(db)
+    # Whole paths, or the hook would run a module of that name from whichever project is open.
+    options["phrases"] = tuple(map(os.path.abspath, options["phrases"]))
     if options["gates"] and options["gates"] not in gates.reader.BUILT_IN:
         options["gates"] = os.path.abspath(options["gates"])
     changed = merge(settings, shlex.join([*_program(), "hook", "claude-code", *_words(options)]))

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import importlib
-import os
-import sys
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import click
+
+from tablua.cli.phrases import import_phrases
 
 Command = TypeVar("Command", bound=Callable[..., object])
 
 db_option = click.option(
     "--db", metavar="FILE", envvar="TABLUA_DB", default="agent.sqlite", show_envvar=True, help="The record."
+)
+phrases_as_given = partial(
+    click.option, "--phrases", metavar="MODULE", multiple=True, help="A module with your own gate phrases."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 attach_option = click.option(
@@ -28,22 +31,9 @@ def gates_option(command: Command) -> Command:
 
 
 def phrases_option(command: Command) -> Command:
-    return click.option(
-        "--phrases",
-        metavar="MODULE",
-        multiple=True,
-        expose_value=False,
-        callback=_import_phrases,
-        help="A module that registers your own gate phrases.",
-    )(command)
+    return phrases_as_given(expose_value=False, callback=_import_phrases)(command)
 
 
 def _import_phrases(ctx: click.Context, param: click.Parameter, modules: tuple[str, ...]) -> None:
     for module in modules:
-        sys.path.append(os.getcwd())
-        try:
-            importlib.import_module(module.removesuffix(".py"))
-        except Exception as error:
-            raise click.BadParameter(
-                f"importing {module!r} raised {error!r}; name a module in this folder."
-            ) from error
+        import_phrases(module)
