@@ -50,6 +50,7 @@ def step(body, decorator="then(parsers.re('the row .*'))"):
         ("views.py", "@app.post('/')\ndef add():\n    return f'No {name}', 400\n", "without escaping"),
         ("views.py", "sql(f\"insert into a values ('{name}')\")\n", "puts text into SQL"),
         ("views.py", "sql('DROP TABLE IF EXISTS plant')\n", "loses its data"),
+        ("views.py", "from numpy import mean\n", "imports numpy, which the app does not require"),
         ("app.py", "from app import app\napp.run()\n", "only a piece"),
         ("app.py", "LIMIT = 3\ndef add():\n    return LIMIT\n", "only a piece"),
         (INDEX, "<td>{{ plant.name }}</td>\n", "only a piece"),
@@ -68,6 +69,13 @@ def test_a_bad_file_is_refused_and_nothing_written(draft, path, text, reason):
     with pytest.raises(WritingError, match=reason):
         apply(draft, reply({path: text}, path), FEATURE if path == FEATURE else "app.py")
     assert draft.files == PLANTS
+
+
+@pytest.mark.parametrize("theirs", [{"requirements.txt": "flask\nNumPy>=2\n"}, {"sums.py": "import numpy\n"}])
+def test_a_library_that_the_person_has_added_may_be_used(draft, theirs):
+    draft.workspace.set_edits(theirs)
+    apply(draft, reply({"views.py": "import json, numpy, werkzeug\n"}, "views.py"), "app.py")
+    assert "views.py" in draft.files
 
 
 def test_the_agreed_feature_is_not_changed_along_with_code(draft):

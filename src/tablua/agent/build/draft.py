@@ -100,6 +100,7 @@ class Draft:
                 if why := self._objection(path, text, wanted, app):
                     raise WritingError(why)
                 rules.check(path, text, app)
+                rules.check_imports(path, text, app, self.project.sandbox.python.modules)
                 new[path] = text
             except WritingError as error:
                 refused[block.path] = str(error)

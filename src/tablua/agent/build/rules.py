@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 
 from jinja2 import nodes
 
 from tablua.agent.build.scaffold import READY_MADE, STEPS, scaffold
 from tablua.agent.protocols import WritingError
 from tablua.program.edit import EditError, check_syntax
-from tablua.program.python import called
+from tablua.program.python import called, imports
 from tablua.program.scenarios import Line, runnable, written
 from tablua.program.scopes import text_of
 from tablua.program.sketch import VALUE
@@ -21,6 +22,7 @@ from tablua.program.syntax import ParseError, language, lines_of, parse_jinja, p
 
 _ESCAPED = ("escape", "url_for", "len", "int", "float")
 _ROUTES = ("route", "get", "post")
+_WITH_FLASK = {"flask", "werkzeug", "jinja2", "markupsafe", "itsdangerous", "click", "blinker"}
 _TEXT_IN_SQL = re.compile(
     rf"(?is)\s*(insert into|update \S+ set|select\b.*\bfrom|delete from)\b.*['\"]%?{VALUE}%?['\"]"
 )
@@ -38,6 +40,27 @@ def check(path: str, text: str, app: Mapping[str, str]) -> None:
     allowed = 0 if path not in app or language(path) == "feature" else _count(path, app)
     if len(faults) > allowed:
         raise WritingError(_with_its_line(f"{path}: {faults[0]}.", text))
+
+
+def check_imports(path: str, text: str, app: Mapping[str, str], installed: Set[str]) -> None:
+    """A library that happens to be installed here would pass the scenarios, and be missing elsewhere."""
+    if language(path) != "python" or path == STEPS:
+        return
+    others = _imported(path, text) & installed - sys.stdlib_module_names - _WITH_FLASK
+    required = app.get("requirements.txt", "").lower().replace("-", "_")  # as text, since PyYAML gives yaml
+    used = (_imported(name, code) for name, code in app.items() if language(name) == "python")
+    if unlisted := {name for name in others if name.lower() not in required}.difference(*used):
+        raise WritingError(
+            f"{path} imports {min(unlisted)}, which the app does not require. "
+            "Use only Flask and the standard library."
+        )
+
+
+def _imported(path: str, text: str) -> set[str]:
+    try:
+        return {dotted.partition(".")[0] for _, dotted in imports(parse_python(path, text), path)}
+    except ParseError:
+        return set()
 
 
 def check_storage(old: Mapping[str, str], new: Mapping[str, str]) -> None:
