@@ -1,4 +1,4 @@
-"""How far a real writer gets with `tablua build` on nine asks. It needs a model, so it is not part of CI."""
+"""How far a real writer gets with `tablua build` on twelve asks. It needs a model, so it is not part of CI."""
 
 import subprocess
 import sys
@@ -15,11 +15,14 @@ ASKS = {
     "todo": "a to-do list where I add tasks and delete them",
     "notes": "a page where I save short notes and read them",
     "contacts": "an address book with each friend's name and phone number",
-    # The prompts were shaped on those five, and not on these.
     "books": "a reading list with each book's title and author",
     "expenses": "a page where I log what I spent and on what",
     "recipes": "a place to keep my recipes, each with its ingredients",
     "runs": "a running diary with the date and distance of each run",
+    # The prompts were shaped on those nine, and not on these.
+    "films": "a list of the films I have seen, with my rating of each",
+    "loans": "a page to track what I lent, and to whom",
+    "birthdays": "a birthday calendar for my family",
 }
 
 

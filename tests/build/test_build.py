@@ -188,6 +188,14 @@ def test_yes_does_not_cover_a_second_feature(build, db, tmp_path):
     assert not (tmp_path / "app").exists()
 
 
+def test_a_file_that_comes_back_unchanged_is_written_afresh(build, db):
+    code = ("app.py", INDEX, "templates/new.html")
+    wrong = reply(BOOKS, *code, old=" by ", new=" from ")
+    done = build([reply(BOOKS, FEATURE), wrong, wrong, reply(BOOKS, *code)], "a reading list", "--yes")
+    assert moves(db)[2:5] == ["write_code", "fix_failure", "rewrite"]
+    assert "afresh" in done.prompts[3]
+
+
 def test_a_remark_has_the_feature_written_again(build, db):
     build([reply(BOOKS, FEATURE)], "a reading list", ok=False)
     done = build(

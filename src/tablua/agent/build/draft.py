@@ -24,6 +24,8 @@ from tablua.program.syntax import BOM, language, parse_gherkin, plain
 if TYPE_CHECKING:
     from tablua.record import Record
 
+UNCHANGED = "The reply changes nothing"
+
 _HARNESS_MODULES = {"browser", "dom", "look", "steps"}
 _DATABASE = re.compile(r"\.(db|sqlite3?)(-wal|-shm|-journal)?$")
 
@@ -77,7 +79,7 @@ class Draft:
         left_out = [why.removesuffix(".") for why in refused.values()]
         new = {path: text for path, text in new.items() if not same(text, app.get(path))}
         if not new:
-            raise WritingError("; ".join(left_out) or f"The reply changes nothing in {wanted}.")
+            raise WritingError("; ".join(left_out) or f"{UNCHANGED} in {wanted}.")
         refuse_nested(new)
         if any(map(_DATABASE.search, self.workspace.digests)):
             rules.check_storage(app, {**app, **new})

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from tablua.agent.build.draft import UNCHANGED
 from tablua.agent.build.findings import NOT_SENT
 from tablua.agent.build.memory import Memory
 from tablua.agent.build.scaffold import CODE, FEATURE, PAGE, STEPS, is_scaffold
@@ -44,7 +45,7 @@ _MENDING = (
 )
 # What a failure's reason says of where the fault is.
 _PAGE_ALONE = re.compile(r"the page has no|submits no form|cannot take|was not sent")
-_PAGE_OR_ROUTE = re.compile(r"is not there(?!.*was not sent)|no row shows|before it was typed")
+_PAGE_OR_ROUTE = re.compile(r"is not there(?!.*was not sent)|no row shows|before it was typed|no route takes")
 _ERROR_IN_CODE = re.compile(r"\w+Error: ")
 
 
@@ -70,6 +71,8 @@ def in_order(stage: str, history: History, memory: Memory, app: Mapping[str, str
         "write_code": CODE not in app,
         "write_page": bool(_missing_page(memory)) or (fresh and bool(kinds & {"press", "field"})),
         "write_steps": "line" in kinds,
+        # A model that gave the file back as it was will do so again. `rewrite` does not show it.
+        "rewrite": history.state.last_verb == "fix_failure" and UNCHANGED in memory.notes.get("refused", ""),
         **{
             move: history.rounds == _ROUNDS_BEFORE_HELP and move not in history.since_change
             for move in ("read_help", "run_check")

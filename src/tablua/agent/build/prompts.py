@@ -32,8 +32,10 @@ _FEATURE = """Feature: Guests
   Scenario: Add a guest
     Given I open "/"
     When I type "Ada" into "Name"
+    And I type "12" into "Room"
     And I press "Add"
     Then I see "Ada"
+    And I see "12"
 """
 _CODE = """import sqlite3
 from flask import Flask, redirect, render_template, request
@@ -45,7 +47,7 @@ def sql(query, *values):
         db.row_factory = sqlite3.Row
         return db.execute(query, values).fetchall()
 
-sql("create table if not exists guest (id integer primary key, name text)")
+sql("create table if not exists guest (id integer primary key, name text, room text)")
 
 @app.get("/")
 def index():
@@ -53,7 +55,7 @@ def index():
 
 @app.post("/add")
 def add():
-    sql("insert into guest (name) values (?)", request.form["name"])
+    sql("insert into guest (name, room) values (?, ?)", request.form["name"], request.form["room"])
     return redirect("/")
 """
 _PAGE = """{% extends "base.html" %}
@@ -61,9 +63,10 @@ _PAGE = """{% extends "base.html" %}
 <h1>Guests</h1>
 <form method="post" action="/add">
   <label>Name <input name="name"></label>
+  <label>Room <input name="room"></label>
   <button>Add</button>
 </form>
-<ul>{% for row in rows %}<li>{{ row.name }}</li>{% endfor %}</ul>
+<ul>{% for row in rows %}<li>{{ row.name }}, {{ row.room }}</li>{% endfor %}</ul>
 {% endblock %}
 """
 _STEPS = """from pytest_bdd import given, parsers, then, when
@@ -87,13 +90,13 @@ _EXAMPLES = {
 }
 _ASKS = {
     "write_feature": "Write only {path} for this app, with one to three scenarios like the example: "
-    'type sample data into each field, press a button, and end with Then I see "the sample data".',
+    "type a realistic value into each field, press a button, and end with an I see step for each value.",
     "change_feature": "Write only {path}, whole: keep each scenario that still applies, "
     "and add one or two for what is asked.",
     "write_code": "Write only {path} for this app. Like the example, keep to one page if you can, with an "
     "@app.post route for each button. The templates come later: give no HTML and no explanation.",
-    "write_page": "Write only {path} for this app, with a heading of its own, a form for each button, "
-    "and a loop over the rows that its route passes. Give no Python and no explanation.",
+    "write_page": "Write only {path} for this app, with a heading of its own, one form for each POST route, "
+    "and a loop that shows each column of the rows. Give no Python and no explanation.",
     "write_steps": "Write {path}: the steps that it has, and one for each line with no step, and no others. "
     "Then steps assert.",
     "fix_failure": "Give the whole corrected {path}, or another file if the fault is there. No explanation.",
@@ -103,7 +106,8 @@ _ASKS = {
 # A small model seldom gets from a failure to its remedy. The first that matches the reason is given.
 _REMEDIES = {
     r"POST \S+ answers 40[45]|no route takes": "app.py needs an @app.post route for that address, which "
-    'makes the change in the database and returns redirect("/").',
+    'makes the change in the database and returns redirect("/"). Or, if no scenario uses that form, '
+    "take it out of the template.",
     r"no such (table|column)|has no column": "Create each table, with every column, as app.py is imported. "
     "A table that exists stays as it is: add its missing columns with alter table.",
     NOT_SENT: "An input's name= must be the very name that its route reads from request.form.",
@@ -111,6 +115,7 @@ _REMEDIES = {
     r"No module named": "Use only Flask and the standard library.",
     r"created in a thread|closed database": "Open a new connection for each query.",
     r"BuildError": "Write the address itself in place of url_for, or add that route.",
+    r"cannot take": 'The scenarios are agreed, so give that input type="text".',
     r"was not sent": "A field that the scenario leaves empty must not be required.",
     r"is not there|no row shows": "The route must pass the stored rows to render_template, and the template "
     "must loop over them under the same name. A text that is never typed belongs in the template.",
