@@ -108,7 +108,7 @@ def test_files_as_people_save_them(db, save, suffix, saved, content):
         ("a.jsonl.gz", lines([RUN]), "not sound .gz"),
         ("a.jsonl.xz", lzma.compress(lines([RUN]).encode())[:40], "stops early"),
         ("a.json", logs.atif(CALLS)[:300], "cut off"),
-        ("a.json", '[\n{"role": "user"},\n]', "line 3: not JSON"),
+        ("a.json", '[\n{"role": "user"},\noops]', "line 3: not JSON"),
         ("a.sqlite", b"SQLite format 3\0\xf6", "tablua export"),
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.json", f'{{"n": {"9" * 5000}}}\n', "number too long"),

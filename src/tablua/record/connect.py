@@ -70,7 +70,9 @@ def in_memory(source: sqlite3.Connection) -> sqlite3.Connection:
 
 
 def _connect(target: str, patience: float) -> sqlite3.Connection:
-    connection = sqlite3.connect(target, patience, isolation_level=None, check_same_thread=False, uri=True)
+    connection = sqlite3.connect(
+        target, timeout=patience, isolation_level=None, check_same_thread=False, uri=True
+    )
     connection.execute("pragma trusted_schema = off")
     return connection
 
