@@ -53,7 +53,12 @@ class Jev:
         self._key = key.strip()
         try:
             self._client = sdk.TypeSafeClient(
-                api_key=self._key, base_url=url, model=model, timeout=timeout, http_client=http_client
+                api_key=self._key,
+                base_url=url,
+                model=model,
+                timeout=timeout,
+                http_client=http_client,
+                compression=False,  # else zstd from Python 3.14 on, which a gateway may not read
             )
         except sdk.TypeSafeError as error:
             raise InputError(f"Jev cannot be set up: {error}") from error
