@@ -67,8 +67,9 @@ def executor_for(jobs: int | None, dask: str | None, timeout: float) -> Iterator
             client: Any = Client(dask, timeout=15, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {dask} ({error}); check the address") from error
-        # Dask logs a harmless traceback here if a run finishes just as it is called off.
+        # Dask logs harmless tracebacks if a run finishes as it is called off, or is called off as we close.
         logging.getLogger("tornado.application").setLevel(logging.CRITICAL)
+        logging.getLogger("distributed.batched").setLevel(logging.WARNING)
         with client:
             yield client.get_executor(pure=False), max(8, sum(client.nthreads().values()))
     else:
