@@ -96,7 +96,7 @@ def test_a_scenario_is_a_unit():
     ("name", "source", "reason"),
     [
         ("add", "def add(a, b):\n    return (a +", "line 2 of the new add does not compile"),
-        ("add", "def add(a, a): ...", "duplicate argument"),
+        ("add", "def add(a, a): ...", "duplicate (argument|parameter) 'a'"),
         ("add", "def plus(a, b): ...", "does not define 'add'"),
         ("add", "def add(a, b): ...\nclass Box: ...", "comes with 'Box', which the file has already"),
         ("add", "", "does not define 'add'"),
